@@ -1,0 +1,137 @@
+"""Answers a query from a case: filters, then ranking, then the user's verdicts."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from roadsight.case.hits import Hits
+from roadsight.errors import RoadsightError, WrongCallError
+from roadsight.networks import download
+from roadsight.networks.models import FUSION, Models
+from roadsight.query import Query
+from roadsight.records import Floats
+from roadsight.search import filters
+from roadsight.search.ranking import Methods, Request, rank
+from roadsight.store import judgements, sightings
+from roadsight.store.clocks import unix
+from roadsight.store.database import Database
+from roadsight.store.sightings import Footage
+from roadsight.templates import Gallery, Indices, Mask, ProbeTemplates
+
+
+def default_methods(models: Models) -> Methods:
+    return Methods(**json.loads(models.file(FUSION).read_text()))
+
+
+@lru_cache(maxsize=32)
+def _words(text: str, models: Models) -> Floats:
+    return models.large().read(text)
+
+
+def _in_place_and_time(gallery: Gallery, footage: Footage, query: Query) -> Mask:
+    """A copy of a source counts with its own camera and clock. An unknown time cannot rule a sighting out."""
+    names, known = set(query.cameras), {camera.name for camera in footage.cameras.values()}
+    for name in {*names, *([query.region.camera] if query.region else [])} - known:
+        raise WrongCallError(f"The case has no camera called '{name}'. It has: {', '.join(sorted(known))}.")
+    windows: dict[int, list[tuple[float, float]]] = {}
+    for source in footage.sources.values():
+        name, clock = footage.cameras[source.camera_id].name, footage.clocks[source.id]
+        if (not names or name in names) and (not query.region or name == query.region.camera):
+            low = clock.seconds_at(unix(query.after, clock.zone)) if query.after and clock.knots else -np.inf
+            high = clock.seconds_at(unix(query.before, clock.zone)) if query.before and clock.knots else np.inf
+            windows.setdefault(source.copy_of or source.id, []).append((low, high))
+    passed = np.zeros(len(gallery.ids), bool)
+    for layer in range(max(map(len, windows.values()), default=0)):
+        lows, highs = np.full((2, len(footage.camera_ids)), np.nan, np.float32)
+        for key, own in windows.items():
+            lows[key], highs[key] = own[min(layer, len(own) - 1)]
+        if query.after or query.before:
+            passed |= (gallery.last >= lows.take(gallery.sources)) & (gallery.first <= highs.take(gallery.sources))
+        else:
+            return np.asarray((~np.isnan(lows)).take(gallery.sources))
+    return passed
+
+
+@lru_cache(maxsize=1)
+def _in_time_order(gallery: Gallery, footage: Footage) -> Indices:
+    """Sources of unknown time come last, one after another."""
+    starts = np.zeros(len(footage.camera_ids))
+    for key, clock in footage.clocks.items():
+        starts[key] = clock.instant(0) if clock.knots else 1e11 + key * 1e6
+    return np.argsort(starts[gallery.sources] + gallery.seconds, kind="stable")
+
+
+@dataclass(frozen=True, slots=True)
+class Searcher:
+    database: Database
+    models: Models
+    gallery: Gallery
+    footage: Footage
+
+    def _rows(self, keys: list[int]) -> Indices:
+        if not keys:
+            return np.zeros(0, np.intp)
+        rows = np.flatnonzero(np.isin(self.gallery.ids, keys) & self.gallery.listed)
+        return rows[np.argsort([keys.index(key) for key in self.gallery.ids[rows].tolist()])] if len(rows) else rows
+
+    def _stored(self, rows: Indices) -> list[ProbeTemplates]:
+        return [self.gallery.as_probe(row) for row in rows if self.gallery.described["small"][row]]
+
+    def _allowed(self, query: Query) -> Mask:
+        allowed = filters.passing(self.gallery, query)
+        if query.cameras or query.after or query.before or query.region:
+            allowed &= _in_place_and_time(self.gallery, self.footage, query)
+        if query.plate:
+            allowed &= np.isin(self.gallery.ids, judgements.with_plate(self.database, query.plate))
+        return filters.crossing(self.gallery, allowed, query.region.box) if query.region else allowed
+
+    def _request(self, query: Query, allowed: Mask) -> Request:
+        large = bool(self.gallery.described["large"].any()) and download.is_fetched(download.cache_folder())
+        if query.text.strip() and not large:
+            raise RoadsightError("Search by words needs the large model. Index the footage again, online and without --fast.")
+        probes = []
+        for probe in query.probes:
+            if not (own := self._stored(self._rows([judgements.current_id(self.database, probe.sighting)] if probe.sighting else []))):
+                from roadsight.case.probes import describe_probe
+
+                own = [describe_probe(probe, self.models, large=large)]
+            probes += own
+        return Request(allowed, probes, query.mode, _words(query.text, self.models) if query.text.strip() else None, top=query.top)
+
+    def search(self, query: Query, methods: Methods | None = None) -> Hits:
+        gallery, allowed = self.gallery, self._allowed(query)
+        judged = judgements.judgements(self.database, query.name) if query.name else {}
+        confirmed, rejected = (self._rows([key for key, j in judged.items() if j.verdict == verdict]) for verdict in ("confirmed", "rejected"))
+        if query.confirmed_only:
+            allowed &= np.isin(np.arange(len(allowed)), confirmed)
+        passed, request = np.count_nonzero(allowed), self._request(query, allowed)
+        missing = [passed - np.count_nonzero(allowed & gallery.described[encoder]) for encoder in ("small", "large")]
+        first, last = confirmed[allowed[confirmed]], rejected[allowed[rejected]]
+        allowed[first] = allowed[last] = False
+        refined = replace(request, probes=request.probes + self._stored(confirmed), rejected=self._stored(rejected))
+        scores = None
+        if refined.probes or refined.words is not None:
+            methods = methods or default_methods(self.models)
+            rows, scores = rank(gallery, self.footage.camera_ids, refined, methods)
+            scores = np.concatenate([self._judged_scores(first, request, methods), scores, self._judged_scores(last, request, methods)])
+        else:
+            order = _in_time_order(gallery, self.footage)
+            rows = order[allowed[order]]
+        part = slice(query.top or None)
+        ids = gallery.ids[np.concatenate([first, rows, last])[part]]
+        return Hits(query, ids, None if scores is None else scores[part], judged, passed, missing[0], missing[1], self._read)
+
+    def _judged_scores(self, rows: Indices, request: Request, methods: Methods) -> Floats:
+        """A judged hit is scored against the user's own probes, since against itself it would score 1."""
+        scores = np.full(len(rows), np.nan, np.float32)
+        if len(rows) and (request.probes or request.words is not None):
+            only = np.isin(np.arange(len(request.allowed)), rows)
+            found = dict(zip(*rank(self.gallery, self.footage.camera_ids, replace(request, allowed=only, top=0), methods), strict=True))
+            scores[:] = [found.get(row, np.nan) for row in rows]
+        return scores
+
+    def _read(self, keys: list[int]) -> list[sightings.Sighting]:
+        return sightings.read(self.database, self.footage, keys)

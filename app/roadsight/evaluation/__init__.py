@@ -1,0 +1,1 @@
+"""Benchmark readers, retrieval measures and the evaluation page."""

@@ -1,0 +1,1 @@
+"""Hit lists, reports and clips."""

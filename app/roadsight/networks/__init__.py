@@ -1,0 +1,1 @@
+"""ONNX sessions, model files, the detector and the encoders."""

@@ -1,0 +1,1 @@
+"""Frames to tracks: sampling, motion, tracking and the choice of shots."""

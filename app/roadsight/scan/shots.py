@@ -1,0 +1,51 @@
+"""Chooses a track's best shot and a few other views."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from roadsight.boxes import Detections, shared_area
+from roadsight.records import SHOTS_A_SIGHTING, Box, Floats, Picture, Shot
+from roadsight.scan.motion import at_edge
+
+WORST_OTHER_VIEW = 0.4  # of the best shot's merit
+
+
+class _Placed(Protocol):
+    @property
+    def box(self) -> Box: ...
+    @property
+    def merit(self) -> float: ...
+
+
+Placed = TypeVar("Placed", bound=_Placed)
+
+
+def promise(found: Detections, size: tuple[int, int]) -> Floats:
+    """Each box's merit before its pixels are looked at: large, sure, whole and not behind another."""
+    boxes = found.boxes.astype(float)
+    areas, bottoms = boxes[:, 2] * boxes[:, 3], boxes[:, 1] + boxes[:, 3]
+    in_front = (bottoms > bottoms[:, None]) & (found.scores > 0.35)  # lower in the picture is nearer
+    hidden = ((shared_area(boxes, boxes) * in_front).sum(axis=1) / areas).clip(0, 0.8)
+    whole = np.where(at_edge(boxes), 0.45, 1)
+    return np.asarray(np.sqrt(areas * size[0] * size[1]) * found.scores**0.7 * (1 - hidden) * whole, np.float32)
+
+
+def same_view(first: Box, second: Box) -> bool:
+    """A vehicle shows another side only once it has moved by about its own size, or turned."""
+    (x, y, width, height), (other_x, other_y, other_width, other_height) = first, second
+    near = abs(x + width / 2 - other_x - other_width / 2) < max(width, other_width)
+    near = near and abs(y + height / 2 - other_y - other_height / 2) < max(height, other_height)
+    return near and 0.7 < width * other_height / (height * other_width) < 1.43
+
+
+def best_views(shots: Iterable[Placed]) -> list[Placed]:
+    """The best shot, then the best of each other view."""
+    kept: list[Placed] = []
+    for shot in sorted(shots, key=lambda shot: (-shot.merit, shot.box)):
+        good = not kept or shot.merit >= WORST_OTHER_VIEW * kept[0].merit
+        if good and not any(same_view(shot.box, other.box) for other in kept):
+            kept.append(shot)
+    return kept[:SHOTS_A_SIGHTING]

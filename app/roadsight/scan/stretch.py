@@ -1,0 +1,114 @@
+"""Scans one stretch of video."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from roadsight.footage.stills import encode
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from roadsight.footage.survey import frame_interval
+from roadsight.footage.video import Frame, read_frames, shown_times
+from roadsight.boxes import Detections
+from roadsight.networks.detector import Detector
+from roadsight.records import Box, Picture, Scanned, Shot, Span, Stretch, Times, Track
+from roadsight.scan.appearance import LOOK_SIZE, cut, is_monochrome, look_of, sharpness
+from roadsight.scan.linking import chains
+from roadsight.scan.motion import centres
+from roadsight.scan.shots import best_views, promise, same_view
+from roadsight.scan.tracker import Followed, Tracker
+from roadsight.scan.watcher import Watcher
+
+SAMPLE_INTERVAL = 0.2  # seconds; half a second in view gives at least two detections
+SMALLEST_VEHICLE = 24  # pixels on the longer side; a smaller one cannot be told from any other
+SHORTEST_GAP = 1.0  # seconds with no frame that count as a gap in the coverage
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A shot that is not yet encoded, since most are beaten by a later one."""
+
+    seconds: float
+    box: Box
+    merit: float
+    crop: Picture
+    frame: Picture  # a thumbnail
+
+    def as_shot(self) -> Shot:
+        return Shot(self.seconds, self.box, self.merit, is_monochrome(self.frame, self.crop), encode(self.crop))
+
+
+def sample_times(times: Times) -> Times:
+    """The first frame of each interval, and the last frame, which the next stretch starts on."""
+    _, firsts = np.unique(np.floor(times / SAMPLE_INTERVAL + 0.01), return_index=True)
+    return np.unique(np.r_[times[firsts], times[-1:]])
+
+
+def covered_spans(seen: Times, interval: float, end: float) -> list[Span]:
+    runs = np.split(seen, np.flatnonzero(np.diff(seen) > max(SHORTEST_GAP, 2.5 * interval)) + 1)
+    return [(float(run[0]), min(end, float(run[-1]) + interval)) for run in runs if len(run)]
+
+
+def scan_stretch(path: Path, stretch: Stretch, detector: Detector) -> Scanned:
+    wanted, interval = sample_times(shown_times(stretch)), frame_interval(stretch.times)
+    watcher, tracker, seen = Watcher(detector), Tracker(), []
+    candidates: dict[Followed, list[Candidate]] = defaultdict(list)
+    for frame in read_frames(path, stretch, wanted):
+        seen.append(frame.seconds)
+        if (result := watcher.look(frame, whole=frame.seconds == stretch.end)) is None:
+            tracker.hold(frame.seconds)
+            continue
+        found, fresh = result
+        pixels = found.boxes * np.float32(frame.size * 2)
+        looks = np.array([look_of(cut(frame.picture, box)) for box in pixels], np.float32).reshape(-1, LOOK_SIZE)
+        owners = tracker.update(frame.seconds, frame.size, found, fresh, looks)
+        _offer(frame, found, {row: track for row, track in owners.items() if fresh[row] or not track.scores}, candidates)
+    followed, tracks = tracker.finish(), []
+    pieces = [Track(np.array(track.rows), np.array([track.first_look, track.look]), False, []) for track in followed]
+    for chain in chains(pieces):
+        rows = np.vstack([pieces[number].detections for number in chain])
+        views = best_views(view for number in chain for view in candidates[followed[number]])
+        scores = [score for number in chain for score in followed[number].scores]
+        convincing = max(views[0].box[2:]) >= SMALLEST_VEHICLE and _is_convincing(rows, scores, interval)
+        if convincing or rows[0, 0] == wanted[0] or rows[-1, 0] == wanted[-1]:
+            looks = np.array([pieces[chain[0]].looks[0], pieces[chain[-1]].looks[1]])
+            shots = [view.as_shot() for view in views]
+            tracks.append(Track(_thinned(rows), looks, convincing, shots))
+    lost = (len(wanted) - len(seen)) * max(SAMPLE_INTERVAL, interval)
+    return Scanned(tracks, covered_spans(np.array(seen), interval, stretch.end), lost)
+
+
+def _offer(frame: Frame, found: Detections, owners: dict[int, Followed], candidates: dict[Followed, list[Candidate]]) -> None:
+    merits, thumbnail = promise(found, frame.size) * (0.5 if frame.damaged else 1), None
+    for row, track in owners.items():
+        pixels = found.boxes[row] * np.float32(frame.size * 2)
+        x, y, width, height = (round(float(value), 1) for value in pixels)
+        box = x, y, width, height
+        if any(view.merit >= merits[row] and same_view(view.box, box) for view in candidates[track]):
+            continue
+        crop = cut(frame.picture, pixels)
+        thumbnail = np.asarray(cv2.resize(frame.picture, (64, 64))) if thumbnail is None else thumbnail
+        merit = float(merits[row]) * min(1, sharpness(crop)) ** 0.3
+        candidates[track] = best_views([*candidates[track], Candidate(frame.seconds, box, merit, crop.copy(), thumbnail)])
+
+
+def _is_convincing(rows: Times, scores: list[float], interval: float) -> bool:
+    """Signs and shadows stand still, so a box that travels is believed on less evidence."""
+    travelled = (np.ptp(centres(rows[:, 1:5]), axis=0) / np.median(rows[:, 3:5], axis=0)).max() > 0.7
+    best = np.sort(scores)[::-1]
+    if len(best) < 2:
+        return bool(best.sum() >= (0.45 if interval > 2 * SAMPLE_INTERVAL else 0.7))
+    return bool(best[:3].mean() >= (0.42 if travelled else 0.5) + 0.1 * (len(best) == 2))
+
+
+def _thinned(rows: Times) -> Times:
+    """Drop detections while the box stands still, keeping one every two seconds."""
+    kept = [0]
+    for number in range(1, len(rows)):
+        last, following = rows[kept[-1]], rows[min(number + 1, len(rows) - 1)]
+        moved = np.abs(following[1:5] - last[1:5]).max() > 0.06 * last[3:5].min()
+        if moved or following[0] - last[0] > 2 or number == len(rows) - 1:
+            kept.append(number)
+    return rows[kept]

@@ -1,0 +1,76 @@
+"""Follows vehicles from one sampled frame to the next, by motion and by look."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roadsight.boxes import Detections, iou
+from roadsight.records import Floats
+from roadsight.scan.motion import Course, cheapest_pairs, course_of, surprise, unlikeness
+
+STARTS_A_TRACK = 0.33
+PATIENCE = 1.0  # seconds unseen after which a track ends; linking may still join it to a later one
+MOST_COST = 8.5
+LOOK_WEIGHT = 14.0
+
+
+@dataclass(eq=False, slots=True)
+class Followed:
+    first_look: Floats
+    look: Floats
+    course: Course = field(init=False)
+    rows: list[tuple[float, ...]] = field(default_factory=list)  # as in Track.detections
+    scores: list[float] = field(default_factory=list)  # of the frames where the detector really ran on it
+
+    def add(self, row: tuple[float, ...]) -> None:
+        self.rows.append(row)
+        self.course = course_of(np.array(self.rows[-5:]))
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self.tracks: list[Followed] = []
+        self._active: list[Followed] = []
+        self._previous = self._held = -np.inf
+
+    def hold(self, seconds: float) -> None:
+        """Nothing has changed, so whatever was last seen is still there."""
+        self._held = seconds
+
+    def update(
+        self, seconds: float, size: tuple[int, int], found: Detections, fresh: NDArray[np.bool_], looks: Floats
+    ) -> dict[int, Followed]:
+        """The track that each detection now belongs to, by its row."""
+        self._catch_up()
+        self._active = [t for t in self._active if t.course.seconds >= min(seconds - PATIENCE, self._previous)]
+        boxes, owners, self._previous = found.boxes.astype(float), {}, seconds
+        if self._active and len(found):
+            costs = surprise([track.course for track in self._active], boxes, seconds)
+            costs += LOOK_WEIGHT * unlikeness(np.array([track.look for track in self._active]), looks)
+            costs += 8 * (0.45 - found.scores).clip(0)  # a faint box must fit better
+            owners = {column: self._active[row] for row, column in cheapest_pairs(costs, MOST_COST)}
+        for row in map(int, np.flatnonzero(found.scores >= STARTS_A_TRACK)):
+            if row not in owners and iou(boxes[[row]], boxes[list(owners)]).max(initial=0) < 0.5:
+                owners[row] = track = Followed(looks[row], looks[row])
+                self._active.append(track)
+                self.tracks.append(track)
+        for row, track in owners.items():
+            score = float(found.scores[row])
+            track.add((seconds, *boxes[row], score, *size))
+            if fresh[row]:
+                track.scores.append(score)
+                track.look = track.look + 0.7 * score * (looks[row] - track.look)
+                track.first_look = track.look if len(track.scores) <= 3 else track.first_look
+        return owners
+
+    def finish(self) -> list[Followed]:
+        self._catch_up()
+        return self.tracks
+
+    def _catch_up(self) -> None:
+        if self._held > self._previous:
+            for track in self._active:
+                if track.course.seconds == self._previous:
+                    track.add((self._held, *track.rows[-1][1:]))
+            self._previous = self._held

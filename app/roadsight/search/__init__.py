@@ -1,0 +1,1 @@
+"""Scoring, fusion and re-ranking: arrays in, arrays out."""

@@ -1,0 +1,51 @@
+"""Re-ranking by neighbourhood: k-reciprocal encoding, and query expansion by DBSCAN."""
+
+import numpy as np
+
+from roadsight.records import Floats
+from roadsight.templates import Indices, Mask, unit
+
+
+def nearest(similarity: Floats, count: int) -> Mask:
+    """For each row, its `count` most similar columns, which as a rule include itself."""
+    place = max(0, similarity.shape[1] - count)
+    return np.asarray(similarity >= np.partition(similarity, place, axis=1)[:, place, None])
+
+
+def k_reciprocal(similarity: Floats, k1: int, k2: int) -> Floats:
+    """The Jaccard similarity of row 0 to every row, after Zhong et al. (2017)."""
+    close, closer = nearest(similarity, k1 + 1), nearest(similarity, k1 // 2 + 1)
+    mutual, half = (close & close.T).astype(np.float32), (closer & closer.T).astype(np.float32)
+    # A neighbour brings its own closest neighbours along when two thirds of them are there already.
+    vouched = mutual * (mutual @ half > 2 / 3 * half.sum(axis=1))
+    encoding = (mutual + vouched @ half > 0) * np.exp(2 * (similarity - 1))
+    encoding /= encoding.sum(axis=1, keepdims=True).clip(1e-9)
+    local = nearest(similarity, k2).astype(np.float32)
+    encoding = local @ encoding / local.sum(axis=1, keepdims=True)
+    shared = np.minimum(encoding[0], encoding).sum(axis=1)
+    return np.asarray(shared / (2 - shared))
+
+
+def dbscan(templates: Floats, reach: float) -> Indices:
+    """A cluster number for each row. With two samples enough for a core, clusters are connected components."""
+    linked = templates @ templates.T >= 1 - reach**2 / 2
+    np.fill_diagonal(linked, True)
+    labels = np.arange(len(templates))
+    while ((lowest := np.where(linked, labels, len(labels)).min(axis=1)) != labels).any():
+        labels = lowest[lowest]
+    return labels
+
+
+def query_expansion(templates: Floats, reach: float) -> Floats:
+    """Replace each row by the mean of its cluster. `reach` is a Euclidean distance."""
+    labels = dbscan(templates, reach)
+    return unit((labels[:, None] == labels).astype(np.float32) @ templates)
+
+
+def mutual_smoothing(similarity: Floats, count: int) -> Floats:
+    """The similarities there would be if each template were averaged with its mutual nearest neighbours."""
+    close = nearest(similarity, count)
+    weights = (close & close.T) * similarity.clip(0)
+    smoothed = weights @ similarity @ weights.T
+    lengths = np.sqrt(smoothed.diagonal().clip(1e-9))
+    return np.asarray(smoothed / lengths / lengths[:, None])

@@ -1,0 +1,71 @@
+"""The score of a pair, on one scale whichever templates the two have."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from roadsight.records import Floats
+from roadsight.templates import Encoder, Mask
+
+Products = Callable[[str, Encoder], Floats]  # dot products of one kind of template from one encoder
+View = tuple[str, bool]  # the kind of template, and whether the large encoder takes part
+FEWEST_TO_CALIBRATE = 12
+
+
+def multi_probe(scores: list[Floats]) -> Floats:
+    """Score each gallery row by its best probe, so that one matching view is enough."""
+    return scores[0] if len(scores) == 1 else np.maximum.reduce(scores)
+
+
+def lookalike(shape: Floats, colour: Floats, colour_weight: float) -> Floats:
+    return (1 - colour_weight) * shape + colour_weight * colour
+
+
+@dataclass(slots=True)
+class Scorer:
+    """Sums the two encoders' scores. A pair with a monochrome side is compared in grey, and a pair
+    that the large encoder has not fully described is compared by the small one alone.
+    """
+
+    kind: str
+    large_weight: float
+    scales: dict[View, tuple[float, float]] = field(default_factory=dict)
+
+    def _raw(self, products: Products, view: View) -> Floats:
+        kind, large = view
+        if not large:
+            return products(kind, "small")
+        total = products(kind, "large") * np.float32(self.large_weight)
+        total += products(kind, "small") * np.float32(1 - self.large_weight)
+        return total
+
+    def _views(self, large: Mask, grey: Mask) -> dict[View, Mask]:
+        kinds = {"identity": ~grey, "grey": grey} if self.kind == "identity" else {self.kind: np.True_}
+        views = {(kind, both): here & (large if both else ~large) for kind, here in kinds.items() for both in (True, False)}
+        return {view: here for view, here in views.items() if here.any()}
+
+    def calibrate(self, products: Products, large: Mask, grey: Mask) -> None:
+        """Give each view's scores the mean and spread of the best view's, measured on the pairs that have both.
+
+        The same pairs are on both sides, so a camera that is full of good matches is not levelled down.
+        """
+        products, views = cache(products), self._views(large, grey)
+        if len(views) < 2 or (best := next((v for v, here in views.items() if here.sum() >= FEWEST_TO_CALIBRATE), None)) is None:
+            return
+        reference = self._raw(products, best)[views[best]]
+        for view in views.keys() - {best}:
+            if view[1] <= best[1]:
+                own = self._raw(products, view)[views[best]]
+                scale = float(reference.std() / max(own.std(), 1e-6))
+                self.scales[view] = scale, float(reference.mean() - scale * own.mean())
+
+    def __call__(self, products: Products, large: Mask, grey: Mask) -> Floats:
+        products, scores = cache(products), np.zeros(0, np.float32)
+        for view, here in self._views(large, grey).items():
+            own = self._raw(products, view)
+            if view in self.scales:
+                own = own * np.float32(self.scales[view][0]) + np.float32(self.scales[view][1])
+            scores = np.where(here, own, scores) if scores.size else own
+        return scores

@@ -1,0 +1,1 @@
+"""Rebuilds the bundled models. The only package that imports torch."""

@@ -1,0 +1,75 @@
+"""Makes clean pictures look like CCTV: weather, night, infrared, blur and compression."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from roadsight.records import Picture
+
+
+def grey(image: Picture) -> Picture:
+    return np.asarray(cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB))
+
+
+def relight(image: Picture, random: Generator, *, gamma: float, gain: float, cast: float) -> Picture:
+    """Jitter exposure and white balance. Each argument is the spread of a logarithm."""
+    levels = np.linspace(0, 1, 256)[:, None] ** np.exp(random.normal(0, gamma))
+    table = levels * np.exp(random.normal(0, gain) + random.normal(0, cast, 3))
+    return np.asarray(cv2.LUT(image, (table.clip(0, 1) * 255).astype(np.uint8)[:, None]))
+
+
+def compress(image: Picture, random: Generator, shrink: float) -> Picture:
+    """Lose detail as a small, heavily compressed frame does, keeping the picture's size."""
+    height, width = image.shape[:2]
+    size = max(8, round(width * shrink)), max(8, round(height * shrink))
+    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    _, encoded = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(20, 80))])
+    decoded = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)
+    assert decoded is not None
+    return np.asarray(cv2.resize(decoded, (width, height)))
+
+
+def fog(image: Picture, random: Generator, thickest: float) -> Picture:
+    density = random.uniform(0.15, thickest) * random.uniform(0.6, 1.1, (3, 2)).astype(np.float32)
+    density = cv2.resize(density.clip(0, 0.92), image.shape[1::-1])
+    haze = np.full_like(image, 0)
+    haze[:] = (random.uniform(110, 235) + random.normal(0, 6, 3)).clip(0, 255)
+    return np.asarray(cv2.blendLinear(haze, image, density, 1 - density))
+
+
+def _glare(image: Picture, random: Generator) -> Picture:
+    spots = (random.random((12, 12)) > 0.97) * random.uniform(90, 255, (12, 12))
+    glow = cv2.resize(spots.astype(np.uint8), image.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    return np.asarray(cv2.add(image, cv2.cvtColor(glow, cv2.COLOR_GRAY2RGB)))
+
+
+def _rain(image: Picture, random: Generator) -> Picture:
+    streaked, fall = image.copy(), random.normal((0, 14), 4)
+    starts = random.random((150, 2)) * image.shape[1::-1]
+    cv2.polylines(streaked, list(np.stack([starts, starts + fall], 1).astype(np.int32)), False, (220,) * 3)
+    return np.asarray(cv2.addWeighted(image, 0.55, streaked, 0.45, 0))
+
+
+def _caption(image: Picture, random: Generator) -> Picture:
+    text = "{:02}-{:02}-20{:02} CAM{} {:02}:{:02}".format(*random.integers(1, 30, 6))
+    place = int(random.integers(-40, image.shape[1] // 2)), int(random.integers(10, image.shape[0]))
+    captioned, scale = image.copy(), random.uniform(0.35, 0.9)
+    for shade, weight in ((0, 3), (255, 1)):
+        cv2.putText(captioned, text, place, cv2.FONT_HERSHEY_SIMPLEX, scale, (shade,) * 3, weight)
+    return captioned
+
+
+def as_cctv(image: Picture, random: Generator) -> Picture:
+    """A scene under random weather, light and recording quality."""
+    image = relight(image, random, gamma=0.3, gain=0.22, cast=0.05)
+    if random.random() < 0.22:
+        image = fog(image, random, 0.85)
+    for chance, effect in ((0.06, _glare), (0.05, _rain), (0.08, _caption)):
+        if random.random() < chance:
+            image = effect(image, random)
+    if random.random() < 0.12:
+        image = grey(image)
+    if random.random() < 0.45:
+        image = compress(image, random, random.uniform(0.45, 1))
+    return image

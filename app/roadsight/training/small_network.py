@@ -1,0 +1,69 @@
+"""The small encoder's layers: one trunk, and a head for each thing that it learns."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from roadsight.templates import VIEW
+from roadsight.training import keypoints
+from roadsight.training.backbone import Backbone
+
+MEMBERS = ("hard", "jitter", "soft")  # the ensemble: hard-margin triplet, the same on jittered crops, soft margin
+MEMBER_WIDTH = 96
+POOLED = 960 + 96 + 64
+FEATURES = POOLED + len(keypoints.SURFACES) + keypoints.COUNT
+
+
+def embedding(width: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(POOLED, width, bias=False), nn.BatchNorm1d(width))
+
+
+class Trunk(nn.Module):
+    """What is kept after training: pooled features with the structure appended, class logits and attention."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.backbone = Backbone(freeze_start=False)
+        self.even = nn.BatchNorm1d(POOLED)
+        self.places = nn.Conv2d(96 + 128, keypoints.COUNT, 3, padding=1)
+        self.visible = nn.Linear(POOLED, keypoints.COUNT)
+        self.classes = nn.Linear(FEATURES, VIEW.stop)
+        self.attention = nn.Linear(FEATURES, 1)
+        nn.init.zeros_(self.attention.weight)
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        _, fine, middle, coarse = self.backbone(images)
+        means = torch.cat([m.mean((2, 3)) for m in (self.backbone.widen(coarse), middle, fine)], 1)
+        heat = self.places(torch.cat([middle, functional.interpolate(coarse, scale_factor=2)], 1))
+        with torch.autocast(images.device.type, enabled=False):
+            pooled, odds = self.even(means.float()), heat.float().flatten(2).softmax(-1).view(heat.shape)
+            steps = torch.linspace(0, 1, heat.shape[-1], device=images.device)
+            points, visible = torch.stack([odds.sum(2) @ steps, odds.sum(3) @ steps], -1), self.visible(pooled)
+            features = torch.cat([pooled, 8 * keypoints.orientation(points, visible.sigmoid()), visible.sigmoid()], 1)
+            heads = {"classes": self.classes(features), "attention": self.attention(features.detach())[:, 0]}
+        return heads | {"pooled": pooled, "points": points, "visible": visible}
+
+
+class SmallNetwork(nn.Module):
+    """The trunk with the heads that only training needs."""
+
+    def __init__(self, identities: int, models: int, taught: int) -> None:
+        super().__init__()
+        self.trunk = Trunk()
+        self.pupil = nn.Linear(POOLED, taught)
+        self.shape = embedding(128)
+        self.members = nn.ModuleDict({name: embedding(MEMBER_WIDTH) for name in MEMBERS})
+        self.identities = nn.ModuleDict({name: nn.Linear(MEMBER_WIDTH, identities, bias=False) for name in MEMBERS})
+        self.models = nn.Linear(128, max(1, models), bias=False)
+
+
+class Shipped(nn.Module):
+    """The trunk with one affine map for each template, in the order of the ONNX file's outputs."""
+
+    def __init__(self, trunk: Trunk, heads: list[Tensor]) -> None:
+        super().__init__()
+        self.trunk, self.heads = trunk, nn.ParameterList(heads)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        seen = self.trunk(images)
+        return *(seen["pooled"] @ head[:-1] + head[-1] for head in self.heads), seen["classes"], seen["attention"]
