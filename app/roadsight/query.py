@@ -1,7 +1,7 @@
 """What the user is looking for."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, get_args
 
@@ -75,6 +75,10 @@ class Query:
         plain = {name: getattr(self, name) for name in ("mode", "text", "motion", "plate", "confirmed_only")}
         region = self.region and [self.region.camera, self.region.box]
         return {name: value for name, value in (plain | lists | times | {"region": region}).items() if value}
+
+    def with_camera_renamed(self, old: str, new: str) -> "Query":
+        region = replace(self.region, camera=new) if self.region and self.region.camera == old else self.region
+        return replace(self, cameras=tuple(new if name == old else name for name in self.cameras), region=region)
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any], probes: Sequence[Probe], name: str) -> "Query":

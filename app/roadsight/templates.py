@@ -15,13 +15,13 @@ Indices = NDArray[np.intp]
 ENCODERS: tuple[Encoder, ...] = ("small", "large")
 KINDS = ("identity", "grey", "shape", "text", "drift")
 WIDTHS: dict[Encoder, dict[str, int]] = {
-    "small": dict(zip(KINDS, (96, 96, 96, 0, 96), strict=True)),
-    "large": dict(zip(KINDS, (128, 128, 128, 256, 128), strict=True)),
+    "small": dict(zip(KINDS, (96, 96, 64, 0, 96), strict=True)),
+    "large": dict(zip(KINDS, (128, 128, 64, 256, 128), strict=True)),
 }
 COLOUR = slice(0, len(COLOURS))
 TYPE = slice(COLOUR.stop, COLOUR.stop + len(TYPES))
 VIEW = slice(TYPE.stop, TYPE.stop + len(VIEWS))
-BYTES_A_UNIT = 254  # no dimension of a template comes near a half
+BYTES_A_UNIT = 200  # no dimension of a template comes near 127 / 200
 CELLS = 32  # across and down the picture, in the bitmap of where a sighting has been
 
 
@@ -117,3 +117,32 @@ class Gallery:
             identity, grey, shape, text = (unit(self.templates[encoder][kind][rows][0]) for kind in KINDS[:4])
             descriptions[encoder] = Description(identity, grey, shape, text, classes)
         return ProbeTemplates(descriptions, classes, bool(self.monochrome[row]))
+
+
+def gallery_of(described: list[ProbeTemplates]) -> Gallery:
+    """Described pictures as a gallery with no case behind it. Each is its own source."""
+    count, classes = len(described), np.array([one.classes for one in described])
+
+    def stored(encoder: Encoder, kind: str) -> Rows:
+        matrix = np.zeros((count, WIDTHS[encoder][kind]), np.int8)
+        for row, one in enumerate(described):
+            if encoder in one.descriptions and len(template := getattr(one.descriptions[encoder], kind)):
+                matrix[row] = as_bytes(template)
+        return Rows([matrix])
+
+    never = np.zeros(count, np.float32)
+    return Gallery(
+        np.arange(count),
+        np.ones(count, bool),
+        np.arange(count, dtype=np.int32),
+        never,
+        never,
+        never,
+        np.array([one.monochrome for one in described]),
+        np.full(count, -1, np.int8),
+        Rows([np.zeros((count, CELLS * CELLS // 8), np.uint8)]),
+        Rows([class_bytes(classes)]),
+        Rows([as_bytes(colour_template(classes) / 2)]),
+        {encoder: np.array([encoder in one.descriptions for one in described]) for encoder in ENCODERS},
+        {encoder: {kind: stored(encoder, kind) for kind in KINDS} for encoder in ENCODERS},
+    )

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 
@@ -63,15 +64,18 @@ class Case:
                 held.enter_context(FileLock(self.folder / "indexing.lock", timeout=0))
             except Timeout as error:
                 raise BusyError(f"{self.folder} is already being indexed. Wait for that to end; searching works meanwhile.") from error
-            audit.record(self._database, "indexed", paths=absolute, models=self.models.hashes())
+            if absolute or self._has_other_models():
+                audit.record(self._database, "indexed", paths=absolute, models=self.models.hashes())
             report = Run(self._database, self.models, options or IndexOptions(), on_progress)(absolute)
             self._catalogue.save_snapshot()
         return report
 
+    def _has_other_models(self) -> bool:
+        return dict(self._database.run("SELECT * FROM encoders").fetchall()) not in ({}, self.models.encoder_hashes())
+
     def catch_up(self, on_progress: OnProgress = quietly) -> None:
         """If other models described the case, describe it again from its stored shots. No footage is read."""
-        used = dict(self._database.run("SELECT * FROM encoders").fetchall())
-        if used and used != self.models.encoder_hashes():
+        if self._has_other_models():
             was_fast = not self._database.value("SELECT 1 FROM descriptions WHERE encoder = 'large'")
             with suppress(BusyError):
                 self.index(options=IndexOptions(fast=was_fast), on_progress=on_progress)
@@ -82,10 +86,15 @@ class Case:
 
     def footage(self) -> Footage:
         """The cameras, sources and clocks as they now are."""
-        revision = self._database.value("SELECT footage_revision FROM state")
+        revision = self.revision()[1]
         if not self._known or revision != self._known[0]:
             self._known = revision, Footage(self._database)
         return self._known[1]
+
+    def revision(self) -> tuple[int, int]:
+        """Changes whenever the sightings, the footage or the clocks do."""
+        sightings_revision, footage_revision = self._database.run("SELECT revision, footage_revision FROM state").fetchone()
+        return sightings_revision, footage_revision
 
     def source_at(self, path: PathLike) -> Source:
         found = [source for source in self.footage().sources.values() if source.path == os.path.abspath(path) and not source.replaced]
@@ -161,6 +170,14 @@ class Case:
             return frame
         raise UnreadableError(f"{source.path} has no frame that can be decoded at {seconds:.2f} s or after.")
 
+    def crops(self, detections: list[Detection]) -> Iterator[tuple[Detection, Picture]]:
+        """Each detection cut from its frame."""
+        from roadsight.case.playback import crops_of
+
+        for key, own in groupby(detections, lambda detection: detection.source_id):
+            source = self.footage().sources[key]
+            yield from crops_of(self._database, source, self.file_of(source), list(own))
+
     def searches(self) -> dict[str, str]:
         """The saved searches' names, each with its notes."""
         return dict(self._database.run("SELECT name, notes FROM searches ORDER BY id").fetchall())
@@ -174,11 +191,16 @@ class Case:
 
         return self._logged_export(export_hits(self, hits, Path(file), overwrite=overwrite, on_progress=on_progress))
 
-    def export_footage(self, sighting: int, file: PathLike, *, seconds: float | None = None, overwrite: bool = False) -> list[Path]:
-        """Write a sighting's frame (png), or its clip with no re-encoding (mkv or mp4)."""
+    def export_footage(self, sighting: int, file: PathLike, *, seconds: float | None = None, source: int | None = None, overwrite: bool = False) -> list[Path]:
+        """Write a sighting's frame (png), or its clip with no re-encoding (mkv or mp4).
+
+        The frame is the best shot's, unless `seconds` names another, in the `source` of that id.
+        """
         from roadsight.case.exporting import export_footage
 
-        return self._logged_export(export_footage(self, self._database, self.sighting(sighting), Path(file), seconds, overwrite=overwrite))
+        seen = self.sighting(sighting)
+        seen = replace(seen, source=self.footage().sources[source]) if source else seen
+        return self._logged_export(export_footage(self, self._database, seen, Path(file), seconds, overwrite=overwrite))
 
     def _logged_export(self, written: dict[Path, str]) -> list[Path]:
         # The last file is the manifest, which holds the hashes of all the others.

@@ -43,6 +43,8 @@ class Editor:
             for column, value in {"name": name, "zone": zone, "correction": correction}.items():
                 if value is not None:
                     database.update("cameras", key, **{column: value})
+            for (search,) in database.run("SELECT name FROM searches").fetchall() if name else ():
+                judgements.save_search(database, judgements.saved_search(database, search).with_camera_renamed(camera, name or camera))
 
     def source(self, source: Source, *, camera: str | None = None, start: datetime | None = None) -> None:
         """Move a source to a camera, new or not, or set the time of its first frame by that camera's clock."""

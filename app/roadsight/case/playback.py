@@ -12,6 +12,8 @@ from roadsight.footage.stills import read_picture
 from roadsight.footage.survey import file_hash
 from roadsight.footage.video import read_frames, shown_times
 from roadsight.records import Picture, Stretch
+from roadsight.scan.appearance import cut
+from roadsight.store.sightings import Detection
 from roadsight.store import sources
 from roadsight.store.database import Database
 from roadsight.store.sources import Source
@@ -35,6 +37,19 @@ def stretches_from(database: Database, source: Source, seconds: float) -> Iterat
     yield stretch
     while (following := sources.stretch_at(database, source, stretch.end)).start > stretch.start:
         yield (stretch := following)
+
+
+def crops_of(database: Database, source: Source, path: Path, detections: list[Detection]) -> Iterator[tuple[Detection, Picture]]:
+    if source.kind != "video":
+        yield from ((detection, cut(read_picture(path), np.array(detection.box))) for detection in detections)
+        return
+    waiting = {detection.seconds: detection for detection in detections}
+    for stretch in stretches_from(database, source, min(waiting)):
+        if due := [seconds for seconds in waiting if stretch.start <= seconds < stretch.end]:
+            for frame in read_frames(path, stretch, np.array(due)):
+                yield waiting[frame.seconds], cut(frame.picture, np.array(waiting[frame.seconds].box))
+        if stretch.end > max(waiting):
+            return
 
 
 def frames_from(database: Database, source: Source, path: Path, seconds: float, step: int = 0) -> Iterator[tuple[float, Picture]]:

@@ -107,8 +107,8 @@ class Searcher:
         confirmed, rejected = (self._rows([key for key, j in judged.items() if j.verdict == verdict]) for verdict in ("confirmed", "rejected"))
         if query.confirmed_only:
             allowed &= np.isin(np.arange(len(allowed)), confirmed)
-        passed, request = np.count_nonzero(allowed), self._request(query, allowed)
-        missing = [passed - np.count_nonzero(allowed & gallery.described[encoder]) for encoder in ("small", "large")]
+        passed, request = int(np.count_nonzero(allowed)), self._request(query, allowed)
+        missing = [passed - int(np.count_nonzero(allowed & gallery.described[encoder])) for encoder in ("small", "large")]
         first, last = confirmed[allowed[confirmed]], rejected[allowed[rejected]]
         allowed[first] = allowed[last] = False
         refined = replace(request, probes=request.probes + self._stored(confirmed), rejected=self._stored(rejected))

@@ -8,6 +8,10 @@ from pathlib import Path
 from roadsight.errors import WrongCallError
 
 
+class NotABenchmarkError(WrongCallError):
+    """A folder is in none of the known layouts."""
+
+
 @dataclass(frozen=True, slots=True)
 class Labelled:
     """One crop. A label that its set does not give is empty."""
@@ -43,7 +47,7 @@ def read_benchmark(folder: Path) -> Benchmark:
     ):
         if any(folder.glob(marker)):
             return read(folder)
-    raise WrongCallError(f"{folder} has no labels.csv and is not VeRi-776, CityFlow-ReID, VRIC or VehicleID.")
+    raise NotABenchmarkError(f"{folder} has no labels.csv and is not VeRi-776, CityFlow-ReID, VRIC or VehicleID.")
 
 
 def read_table(file: Path) -> list[dict[str, str]]:

@@ -16,7 +16,7 @@ SMALL_OUTPUTS = ["identity", "grey", "shape", "classes", "attention"]
 RANGE_PREFIX = "range."
 
 
-def _descriptions(outputs: Mapping[str, Floats]) -> list[Description]:
+def descriptions_from(outputs: Mapping[str, Floats]) -> list[Description]:
     templates = (unit(outputs[kind]) for kind in ("identity", "grey", "shape", "text"))
     rows = zip(*templates, probabilities(outputs["classes"]), outputs["attention"].ravel().tolist(), strict=True)
     return [Description(*row) for row in rows]
@@ -31,7 +31,7 @@ class SmallEncoder:
         for start in range(0, len(crops), batch):
             images = np.stack([square(crop, SMALL_SIDE) for crop in crops[start : start + batch]])
             values = self._session.run(SMALL_OUTPUTS, {"images": images.transpose(0, 3, 1, 2) / np.float32(255)})
-            described += _descriptions(dict(zip(SMALL_OUTPUTS, values, strict=True), text=np.zeros((len(images), 0), np.float32)))
+            described += descriptions_from(dict(zip(SMALL_OUTPUTS, values, strict=True), text=np.zeros((len(images), 0), np.float32)))
         return described
 
 
@@ -59,7 +59,7 @@ class LargeEncoder:
     def __call__(self, crops: Sequence[Picture]) -> list[Description]:
         # One row at a time, since the order of a matrix product's sums depends on its size.
         rows = [apply_heads(features[None], self._heads) for features in self._vision(crops)] if crops else []
-        return [_descriptions(row | {"attention": np.zeros(1, np.float32)})[0] for row in rows]
+        return [descriptions_from(row | {"attention": np.zeros(1, np.float32)})[0] for row in rows]
 
     def read(self, words: str) -> Floats:
         """The template of a witness's words, to compare with `Description.text`."""

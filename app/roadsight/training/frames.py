@@ -11,6 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from roadsight.footage.discovery import discover
+from roadsight.footage.stills import encode
+from roadsight.footage.survey import survey
+from roadsight.footage.video import read_frames, shown_times
 from roadsight.training.recipe import DataSet
 
 Corners = NDArray[np.float32]  # (n, 4) left, top, right, bottom, as shares of the frame
@@ -40,13 +44,13 @@ def _extract(data: DataSet, work: Path) -> Path:
     if not folder.exists():
         partial = folder.with_suffix(".partial")
         partial.mkdir(parents=True, exist_ok=True)
-        for number, video in enumerate(sorted(data.path.rglob("*.mp4"))):
-            with av.open(video) as container:
-                step = max(1, container.streams.video[0].frames // FRAMES_A_VIDEO)
-                for position, frame in enumerate(container.decode(video=0)):
-                    if position % step == 0:
-                        name = f"{number}-{video.stem}-{position}.jpg"
-                        Image.fromarray(frame.to_ndarray(format="rgb24")).save(partial / name, quality=95)
+        for number, video in enumerate(found.path for found in discover([data.path]) if found.kind == "video"):
+            stretches = survey(video).stretches
+            step = max(1, sum(len(shown_times(stretch)) for stretch in stretches) // FRAMES_A_VIDEO)
+            times = np.unique(np.concatenate([shown_times(stretch) for stretch in stretches]))[::step]
+            for stretch in stretches:
+                for frame in read_frames(video, stretch, times[(times >= stretch.start) & (times < stretch.end)]):
+                    (partial / f"{number}-{video.stem}-{frame.seconds:.3f}.jpg").write_bytes(encode(frame.picture))
         partial.rename(folder)
     return folder
 

@@ -14,8 +14,9 @@ from roadsight.training.corpus import Corpus
 from roadsight.training.projections import fit_templates, principal_axes
 from roadsight.vocabulary import COLOURS, VIEWS
 
-TEMPLATE_AXES = (500, 0, 0, 0, 0, 300)  # principal axes kept of each row of the features
-CLASS_AXES = (250, 80, 0, 80, 0, 120)
+# For each row of the features: how many principal axes are kept, and their weight.
+TEMPLATE_AXES = ((600, 1), (0, 0), (0, 0), (0, 0), (0, 0), (300, 0.6), (300, 0.5))
+CLASS_AXES = ((250, 1), (80, 1), (0, 0), (150, 1), (0, 0), (150, 1))
 SHRINK = 0.15
 SIGLIP_TEMPERATURE = 112.0
 TYPE_WORDS = (
@@ -29,8 +30,8 @@ TYPE_WORDS = (
 )
 
 
-def _reduction(features: Floats, axes: tuple[int, ...]) -> Floats:
-    return np.asarray(block_diag(*(principal_axes(features[:, row], count) for row, count in enumerate(axes))))
+def _reduction(features: Floats, axes: tuple[tuple[int, float], ...]) -> Floats:
+    return np.float32(block_diag(*(principal_axes(features[:, row], count) * weight for row, (count, weight) in enumerate(axes))))
 
 
 def _after(reduction: Floats, head: Floats) -> Floats:
@@ -71,11 +72,12 @@ def _classes(corpus: Corpus, used: Mask, work: Path) -> Floats:
     reduction = _reduction(features, CLASS_AXES)
     rows = features[:, : len(CLASS_AXES)].reshape(len(features), -1) @ reduction
     believed, heads = probabilities(SIGLIP_TEMPERATURE * features[:, 0] @ _prompts(work).T), []
-    for part, unlabelled in ((COLOUR, 0.4), (TYPE, 1.0), (VIEW, 0.02)):
+    for part, unlabelled in ((COLOUR, 0.4), (TYPE, 1.0), (VIEW, 0.0)):
         allowed = corpus.allowed_classes()[originals, part]
         labelled = allowed.any(axis=1)
         wanted = np.where(labelled[:, None], allowed * (believed[:, part] + 0.01), believed[:, part] ** 2)
         weights = np.where(labelled, corpus.shares[originals] ** 0.5, unlabelled * believed[:, part].max(axis=1))
+        weights = weights if weights.any() else believed[:, part].max(axis=1)
         weights *= (corpus.looks()[used] != "grey") | (part != COLOUR)
         heads.append(_logistic(rows, wanted / wanted.sum(axis=1, keepdims=True), weights, 3e-5))
     return _after(reduction, np.hstack(heads))

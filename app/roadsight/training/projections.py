@@ -40,14 +40,14 @@ def fit_templates(rows: Floats, vehicles: NDArray[np.str_], models: NDArray[np.s
     """The identity, grey and shape projections. With no model labels, shape is learned from identities in grey."""
     known, made = vehicles != "", models != ""
     own = (shares * known).astype(np.float32)
-    # Pictures of one model say what a change of view does, but their colour says nothing of identity.
+    # Pictures of one model say what a change of view does. They count little, because their colours differ.
     either = np.where(known, vehicles, models)
     lessons = {
-        "identity": (vehicles, known & ~grey, own, own),
-        "grey": (either, known | made, own + 0.25 * made, own * grey + 0.1 * made + 1e-6),
-        "shape": (either, known | made, made + 0.15 * own, made + 0.05 * own),
+        "identity": ((known | made) & ~grey, own + 0.02 * made, own + 0.1 * made),
+        "grey": (known | made, own + 0.03 * made, own + 0.15 * made),
+        "shape": (known | made, made + 0.15 * own, made + 0.05 * own),
     }
     return {
-        kind: whitening(rows[used], labels[used], np.float32(weights)[used], np.float32(spread)[used], width=widths[kind], shrink=shrink)  # type: ignore[index]
-        for kind, (labels, used, weights, spread) in lessons.items()
+        kind: whitening(rows[used], either[used], np.float32(weights)[used], np.float32(spread)[used], width=widths[kind], shrink=shrink)  # type: ignore[index]
+        for kind, (used, weights, spread) in lessons.items()
     }

@@ -1,9 +1,15 @@
 """Which data folders to learn from, and on what terms."""
 
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+from roadsight.errors import WrongCallError
+from roadsight.evaluation.layouts import NotABenchmarkError, read_benchmark
+from roadsight.footage.discovery import discover
+from roadsight.vocabulary import COLOURS
 
 Kind = Literal["boxes", "video", "identity", "makes", "colours"]
 
@@ -34,5 +40,32 @@ class DataSet:
 
 def read_recipe(file: Path, root: Path) -> list[DataSet]:
     """The sets that a TOML recipe names, with their paths taken from `root`."""
-    entries = tomllib.loads(file.read_text(encoding="utf-8-sig"))["set"]
-    return [DataSet(**entry | {"path": root / entry["path"]}) for entry in entries]
+    try:
+        entries = tomllib.loads(file.read_text(encoding="utf-8-sig"))["set"]
+        return [DataSet(**entry | {"path": root / entry["path"]}) for entry in entries]
+    except (ValueError, KeyError, TypeError) as error:
+        raise WrongCallError(f"{file} is not a recipe of [[set]] tables with a name, kind and path: {error}") from error
+
+
+def read_data(paths: list[Path], root: Path | None) -> list[DataSet]:
+    """Each path is a recipe, or a folder whose kind shows from what it holds."""
+    sets = [data for path in paths for data in (read_recipe(path, root or path.parent) if path.is_file() else [_recognise(path)])]
+    for data in sets:
+        if not data.path.is_dir():
+            raise WrongCallError(f"The set '{data.name}' should be in {data.path}, which is not a folder. It comes from {data.origin}.")
+        if sum(other.name == data.name for other in sets) > 1:
+            raise WrongCallError(f"Two sets are called '{data.name}'. Name them apart in a recipe.")
+    return sets
+
+
+def _recognise(folder: Path) -> DataSet:
+    name = folder.resolve().name
+    with suppress(NotABenchmarkError):
+        return DataSet(name, "identity" if any(crop.vehicle for crop in read_benchmark(folder).train) else "makes", folder)
+    if any(folder.glob("**/labels/**/*.txt")):
+        return DataSet(name, "boxes", folder)
+    if any(found.kind == "video" for found in discover([folder])):
+        return DataSet(name, "video", folder, thorough=False, teach=300)
+    if any(any(folder.glob(f"**/{colour}/*.jpg")) for colour in COLOURS):
+        return DataSet(name, "colours", folder)
+    raise WrongCallError(f"{folder} holds no labelled crops, YOLO boxes, video or folders named after colours.")

@@ -85,14 +85,15 @@ class Lessons:
             seen = model.trunk(as_batch(list(images), self.device))
         terms = self._imitation(model, seen, rows, monochrome) | _structure(seen, self.tensor(np.array(points)))
         if (known := self.models[rows] >= 0).any():
-            terms["model"] = 0.7 * losses.label_smoothing(model.models(model.shape(seen["pooled"]))[known], self.tensor(self.models[rows][known]))
+            terms["model"] = 0.7 * losses.label_smoothing(model.models(model.heads["model"](seen["pooled"]))[known], self.tensor(self.models[rows][known]))
         if paired:
             terms |= _identity(model, seen, self.tensor(self.vehicles[paired]), self.tensor(jitter[: len(paired)]))
         return terms
 
     def _imitation(self, model: SmallNetwork, seen: dict[str, Tensor], rows: np.ndarray, monochrome: np.ndarray) -> dict[str, Tensor]:
-        terms, guesses = {}, model.pupil(seen["pooled"]).split([self.teacher[name].shape[1] for name in TAUGHT], 1)
-        for name, guess in zip(TAUGHT, guesses, strict=True):
+        terms = {}
+        for name in TAUGHT:
+            guess = model.heads[f"like {name}"](seen["pooled"])
             wanted = self.tensor(unit(self.teacher[name][rows]) * ~(monochrome[:, None] & (name in ("identity", "text"))))
             counted = wanted.any(1)
             terms[f"like {name}"] = 3 * ((1 - functional.cosine_similarity(guess, wanted)) * counted).sum() / counted.sum().clamp(min=1)
@@ -118,7 +119,7 @@ def _structure(seen: dict[str, Tensor], points: Tensor) -> dict[str, Tensor]:
 def _identity(model: SmallNetwork, seen: dict[str, Tensor], labels: Tensor, jittered: Tensor) -> dict[str, Tensor]:
     terms, parts = {}, []
     for name in MEMBERS:
-        parts.append(model.members[name](seen["pooled"])[: len(labels)])
+        parts.append(model.heads[name](seen["pooled"])[: len(labels)])
         own = jittered == (name == "jitter") if name != "soft" else torch.ones_like(jittered)
         triplet = losses.soft_margin_triplet if name == "soft" else losses.hard_margin_triplet
         smoothed = losses.label_smoothing(model.identities[name](parts[-1][own]), labels[own])
@@ -134,7 +135,7 @@ def _identity(model: SmallNetwork, seen: dict[str, Tensor], labels: Tensor, jitt
 def train_small(corpus: Corpus, heads: dict[str, Floats], work: Path, device: torch.device, *, steps: int, seed: int) -> SmallNetwork:
     torch.manual_seed(seed)
     lessons = Lessons(corpus, heads, device)
-    taught = sum(lessons.teacher[name].shape[1] for name in TAUGHT)
+    taught = {name: lessons.teacher[name].shape[1] for name in TAUGHT}
     model = SmallNetwork(int(lessons.vehicles.max()) + 1, int(lessons.models.max()) + 1, taught)
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimise(

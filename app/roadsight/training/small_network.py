@@ -47,23 +47,10 @@ class Trunk(nn.Module):
 class SmallNetwork(nn.Module):
     """The trunk with the heads that only training needs."""
 
-    def __init__(self, identities: int, models: int, taught: int) -> None:
+    def __init__(self, identities: int, models: int, taught: dict[str, int]) -> None:
         super().__init__()
         self.trunk = Trunk()
-        self.pupil = nn.Linear(POOLED, taught)
-        self.shape = embedding(128)
-        self.members = nn.ModuleDict({name: embedding(MEMBER_WIDTH) for name in MEMBERS})
+        self.heads = nn.ModuleDict({f"like {kind}": nn.Linear(POOLED, width) for kind, width in taught.items()})
+        self.heads.update({"model": embedding(128)} | {name: embedding(MEMBER_WIDTH) for name in MEMBERS})
         self.identities = nn.ModuleDict({name: nn.Linear(MEMBER_WIDTH, identities, bias=False) for name in MEMBERS})
         self.models = nn.Linear(128, max(1, models), bias=False)
-
-
-class Shipped(nn.Module):
-    """The trunk with one affine map for each template, in the order of the ONNX file's outputs."""
-
-    def __init__(self, trunk: Trunk, heads: list[Tensor]) -> None:
-        super().__init__()
-        self.trunk, self.heads = trunk, nn.ParameterList(heads)
-
-    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        seen = self.trunk(images)
-        return *(seen["pooled"] @ head[:-1] + head[-1] for head in self.heads), seen["classes"], seen["attention"]
