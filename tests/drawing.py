@@ -9,7 +9,13 @@ import cv2
 import numpy as np
 
 SIZE = (640, 360)
-PAINT = {"red": (200, 25, 30), "blue": (25, 60, 175), "white": (238, 238, 238), "yellow": (235, 200, 25), "black": (28, 28, 32)}
+PAINT = {
+    "red": (200, 25, 30),
+    "blue": (25, 60, 175),
+    "white": (238, 238, 238),
+    "yellow": (235, 200, 25),
+    "black": (28, 28, 32),
+}
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,25 @@ def sprite(colour):
         cv2.fillPoly(image, [np.array(points)], shade, cv2.LINE_AA)
 
     cv2.ellipse(image, (200, 146), (194, 13), 0, 0, 360, (12, 12, 14, 220), -1, cv2.LINE_AA)
-    fill([(6, 124), (4, 82), (14, 58), (58, 52), (104, 12), (150, 3), (222, 4), (244, 12), (296, 54), (366, 66), (393, 84), (396, 126), (380, 134), (20, 132)], paint)
+    fill(
+        [
+            (6, 124),
+            (4, 82),
+            (14, 58),
+            (58, 52),
+            (104, 12),
+            (150, 3),
+            (222, 4),
+            (244, 12),
+            (296, 54),
+            (366, 66),
+            (393, 84),
+            (396, 126),
+            (380, 134),
+            (20, 132),
+        ],
+        paint,
+    )
     shading = np.interp(np.arange(162), [0, 55, 72, 80, 135], [1.2, 1.0, 1.2, 0.95, 0.6])[:, None, None]
     image[..., :3] = (image[..., :3] * shading + 50 * (shading - 1).clip(0)).clip(0, 255)
     for window in ([(80, 54), (112, 19), (168, 13), (168, 56)], [(177, 56), (177, 13), (232, 15), (280, 58)]):
@@ -59,7 +83,14 @@ def sprite(colour):
         for radius, shade in ((37, 10), (32, 26), (21, 170), (6, 70)):
             cv2.circle(image, (x, 126), radius, (shade, shade, shade, 255), -1, cv2.LINE_AA)
         for angle in np.linspace(0, 2 * np.pi, 6)[:-1]:
-            cv2.circle(image, (round(x + 13 * np.cos(angle)), round(126 + 13 * np.sin(angle))), 4, (35, 35, 35, 255), -1, cv2.LINE_AA)
+            cv2.circle(
+                image,
+                (round(x + 13 * np.cos(angle)), round(126 + 13 * np.sin(angle))),
+                4,
+                (35, 35, 35, 255),
+                -1,
+                cv2.LINE_AA,
+            )
     return image
 
 
@@ -77,7 +108,9 @@ def scene(cars, seconds=0.0, size=SIZE):
     image = road(size).copy()
     for car in sorted((car for car in cars if car.enters <= seconds <= car.leaves), key=lambda car: car.lane):
         x, y, width, height = map(round, car.box(seconds, size))
-        drawn = cv2.resize(sprite(car.colour)[:, :: -1 if car.leftwards else 1], (width, height), interpolation=cv2.INTER_AREA)
+        drawn = cv2.resize(
+            sprite(car.colour)[:, :: -1 if car.leftwards else 1], (width, height), interpolation=cv2.INTER_AREA
+        )
         area = image[y : y + height, max(0, x) : max(0, x + width)]
         drawn = drawn[: area.shape[0], max(0, -x) :][:, : area.shape[1]]
         area[:] = area + drawn[..., 3:] / 255 * (drawn[..., :3].astype(float) - area)
@@ -106,7 +139,9 @@ def write_video(
         stream.codec_context.time_base = tick = Fraction(1, 1000) if uneven else Fraction(1, rate)
         for number, (moment, stamp) in enumerate(zip(times, times if stamps is None else stamps, strict=True)):
             picture = scene(cars, moment, size)
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(alter(picture, moment) if alter else picture), "rgb24")
+            frame = av.VideoFrame.from_ndarray(
+                np.ascontiguousarray(alter(picture, moment) if alter else picture), "rgb24"
+            )
             if not number:
                 stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, pixels
                 if prepare:

@@ -70,7 +70,10 @@ class Query:
 
     def settings(self) -> dict[str, Any]:
         """Whatever is set, other than the probes, as JSON values."""
-        lists = {name: sorted(getattr(self, name)) for name in ("colours", "not_colours", "types", "views", "cameras", "directions")}
+        lists = {
+            name: sorted(getattr(self, name))
+            for name in ("colours", "not_colours", "types", "views", "cameras", "directions")
+        }
         times = {name: moment.isoformat() for name in ("after", "before") if (moment := getattr(self, name))}
         plain = {name: getattr(self, name) for name in ("mode", "text", "motion", "plate", "confirmed_only")}
         region = self.region and [self.region.camera, self.region.box]
@@ -82,7 +85,9 @@ class Query:
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any], probes: Sequence[Probe], name: str) -> "Query":
-        parsed: dict[str, Any] = {key: datetime.fromisoformat(settings[key]) for key in ("after", "before") if key in settings}
+        parsed: dict[str, Any] = {
+            key: datetime.fromisoformat(settings[key]) for key in ("after", "before") if key in settings
+        }
         if "region" in settings:
             parsed["region"] = Region(settings["region"][0], tuple(settings["region"][1]))
         return cls(probes, name=name, **settings | parsed)

@@ -84,6 +84,8 @@ class Rows:
     parts: list[NDArray[Any]]
 
     def __getitem__(self, rows: Indices) -> NDArray[Any]:
+        if len(first := self.parts[0]) > rows.max(initial=0):
+            return np.asarray(first[rows])
         taken, start = np.empty((len(rows), self.parts[0].shape[1]), self.parts[0].dtype), 0
         for part in self.parts:
             here = (rows >= start) & (rows < start + len(part))

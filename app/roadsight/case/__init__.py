@@ -56,14 +56,18 @@ class Case:
     def close(self) -> None:
         self._database.close()
 
-    def index(self, paths: Iterable[PathLike] = (), options: IndexOptions | None = None, on_progress: OnProgress = quietly) -> IndexReport:
+    def index(
+        self, paths: Iterable[PathLike] = (), options: IndexOptions | None = None, on_progress: OnProgress = quietly
+    ) -> IndexReport:
         """Add what is new under `paths`, and finish whatever an earlier run left undone."""
         absolute = [Path(os.path.abspath(path)) for path in paths]
         with ExitStack() as held:
             try:
                 held.enter_context(FileLock(self.folder / "indexing.lock", timeout=0))
             except Timeout as error:
-                raise BusyError(f"{self.folder} is already being indexed. Wait for that to end; searching works meanwhile.") from error
+                raise BusyError(
+                    f"{self.folder} is already being indexed. Wait for that to end; searching works meanwhile."
+                ) from error
             if absolute or self._has_other_models():
                 audit.record(self._database, "indexed", paths=absolute, models=self.models.hashes())
             report = Run(self._database, self.models, options or IndexOptions(), on_progress)(absolute)
@@ -93,11 +97,17 @@ class Case:
 
     def revision(self) -> tuple[int, int]:
         """Changes whenever the sightings, the footage or the clocks do."""
-        sightings_revision, footage_revision = self._database.run("SELECT revision, footage_revision FROM state").fetchone()
+        sightings_revision, footage_revision = self._database.run(
+            "SELECT revision, footage_revision FROM state"
+        ).fetchone()
         return sightings_revision, footage_revision
 
     def source_at(self, path: PathLike) -> Source:
-        found = [source for source in self.footage().sources.values() if source.path == os.path.abspath(path) and not source.replaced]
+        found = [
+            source
+            for source in self.footage().sources.values()
+            if source.path == os.path.abspath(path) and not source.replaced
+        ]
         if not found:
             raise WrongCallError(f"{path} is not a source in this case.")
         return found[0]
@@ -122,7 +132,9 @@ class Case:
         from roadsight.case.probes import make_probe
 
         source = picture if isinstance(picture, bytes) else Path(picture)
-        return make_probe(source, name or ("picture" if isinstance(source, bytes) else str(source)), self._at_once, crop=crop)
+        return make_probe(
+            source, name or ("picture" if isinstance(source, bytes) else str(source)), self._at_once, crop=crop
+        )
 
     def probe_of(self, sighting: int) -> Probe:
         jpeg = self.best_shot(sighting)
@@ -185,13 +197,23 @@ class Case:
     def saved_search(self, name: str) -> Query:
         return judgements.saved_search(self._database, name)
 
-    def export(self, hits: Hits, file: PathLike, *, overwrite: bool = False, on_progress: OnProgress = quietly) -> list[Path]:
+    def export(
+        self, hits: Hits, file: PathLike, *, overwrite: bool = False, on_progress: OnProgress = quietly
+    ) -> list[Path]:
         """Write a hit list in the format of the file's ending: csv, xlsx, json or pdf. Returns every file written."""
         from roadsight.case.exporting import export_hits
 
         return self._logged_export(export_hits(self, hits, Path(file), overwrite=overwrite, on_progress=on_progress))
 
-    def export_footage(self, sighting: int, file: PathLike, *, seconds: float | None = None, source: int | None = None, overwrite: bool = False) -> list[Path]:
+    def export_footage(
+        self,
+        sighting: int,
+        file: PathLike,
+        *,
+        seconds: float | None = None,
+        source: int | None = None,
+        overwrite: bool = False,
+    ) -> list[Path]:
         """Write a sighting's frame (png), or its clip with no re-encoding (mkv or mp4).
 
         The frame is the best shot's, unless `seconds` names another, in the `source` of that id.

@@ -1,6 +1,5 @@
 """The user's changes to a case. Each is one transaction with its entry in the log."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -27,9 +26,13 @@ class Editor:
     def _logged(self, action: str, **details: object) -> Iterator[Database]:
         with self._database.transaction():
             yield self._database
-            audit.record(self._database, action, **{name: value for name, value in details.items() if value is not None})
+            audit.record(
+                self._database, action, **{name: value for name, value in details.items() if value is not None}
+            )
 
-    def camera(self, camera: str, *, name: str | None = None, zone: str | None = None, correction: float | None = None) -> None:
+    def camera(
+        self, camera: str, *, name: str | None = None, zone: str | None = None, correction: float | None = None
+    ) -> None:
         """Rename a camera, or set its IANA time zone, or the seconds to add to its clock."""
         with self._logged("edited camera", camera=camera, name=name, zone=zone, correction=correction) as database:
             if not (key := database.value("SELECT id FROM cameras WHERE name = ?", camera)):
@@ -38,13 +41,17 @@ class Editor:
                 raise WrongCallError(f"'{zone}' is not a time zone. Use a name such as Europe/London.")
             if correction is not None and not abs(correction) <= LARGEST_CORRECTION:
                 raise WrongCallError("A clock correction must be within a hundred years.")
-            if name is not None and (not name.strip() or database.value("SELECT 1 FROM cameras WHERE name = ? AND id != ?", name, key)):
+            if name is not None and (
+                not name.strip() or database.value("SELECT 1 FROM cameras WHERE name = ? AND id != ?", name, key)
+            ):
                 raise WrongCallError(f"A camera needs a name of its own, and '{name}' is empty or taken.")
             for column, value in {"name": name, "zone": zone, "correction": correction}.items():
                 if value is not None:
                     database.update("cameras", key, **{column: value})
             for (search,) in database.run("SELECT name FROM searches").fetchall() if name else ():
-                judgements.save_search(database, judgements.saved_search(database, search).with_camera_renamed(camera, name or camera))
+                judgements.save_search(
+                    database, judgements.saved_search(database, search).with_camera_renamed(camera, name or camera)
+                )
 
     def source(self, source: Source, *, camera: str | None = None, start: datetime | None = None) -> None:
         """Move a source to a camera, new or not, or set the time of its first frame by that camera's clock."""
@@ -67,7 +74,9 @@ class Editor:
         """Say that the frame at `seconds` was truly at `moment`. None takes that anchor away."""
         with self._logged("edited anchor", source=source.path, seconds=seconds, moment=moment or "removed") as database:
             if not 0 <= seconds <= source.duration:
-                raise WrongCallError(f"{source.path} runs from 0 to {source.duration:.1f} s, so it has no frame at {seconds} s.")
+                raise WrongCallError(
+                    f"{source.path} runs from 0 to {source.duration:.1f} s, so it has no frame at {seconds} s."
+                )
             database.run("DELETE FROM anchors WHERE source_id = ? AND abs(seconds - ?) < 1e-3", source.id, seconds)
             if moment:
                 database.insert("anchors", source_id=source.id, seconds=seconds, moment=_plausible(moment).isoformat())
@@ -79,16 +88,25 @@ class Editor:
 
     def save_search(self, query: Query) -> None:
         """Keep a query under its name. A search of that name keeps its verdicts and notes."""
-        with self._logged("saved search", name=query.name, probes=[probe.sha256 for probe in query.probes], settings=query.settings()) as database:
+        with self._logged(
+            "saved search", name=query.name, probes=[probe.sha256 for probe in query.probes], settings=query.settings()
+        ) as database:
             judgements.save_search(database, query)
 
     def search(self, search: str, *, name: str | None = None, notes: str | None = None) -> None:
         """Rename a saved search, or set its notes."""
         with self._logged("edited search", search=search, name=name, notes=notes) as database:
             key = judgements.search_id(database, search)
-            if name is not None and (not name.strip() or database.value("SELECT 1 FROM searches WHERE name = ? AND id != ?", name, key)):
+            if name is not None and (
+                not name.strip() or database.value("SELECT 1 FROM searches WHERE name = ? AND id != ?", name, key)
+            ):
                 raise WrongCallError(f"A search needs a name of its own, and '{name}' is empty or taken.")
-            database.run("UPDATE searches SET name = coalesce(?, name), notes = coalesce(?, notes) WHERE id = ?", name, notes, key)
+            database.run(
+                "UPDATE searches SET name = coalesce(?, name), notes = coalesce(?, notes) WHERE id = ?",
+                name,
+                notes,
+                key,
+            )
 
     def judge(self, search: str, sighting: int, verdict: Verdict | None, note: str | None = None) -> Judgement:
         """Confirm or reject a hit of a saved search; None takes the verdict back. Returns what it replaced."""

@@ -34,12 +34,18 @@ def _coverage(lane: Lane, anchored: bool) -> dict[str, Any]:
         return f"{start:%Y-%m-%d %H:%M:%S} to {end:{'' if end.date() == start.date() else '%Y-%m-%d '}%H:%M:%S}"
 
     stills = sum(source.kind != "video" for source, _ in lane.undated)
-    usable, gaps = [*map(dated, lane.covered), *[f"{stills} stills of unknown time"] * bool(stills)], list(map(dated, lane.gaps))
+    usable, gaps = (
+        [*map(dated, lane.covered), *[f"{stills} stills of unknown time"] * bool(stills)],
+        list(map(dated, lane.gaps)),
+    )
     for source, spans in lane.undated:
         edges = [0, *(edge for span in spans for edge in span), source.duration]
         missing = [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if end - start > 1]
         for listed, own in ((usable, spans), (gaps, missing)) if source.kind == "video" else ():
-            listed += [f"{Path(source.path).name}, start unknown: {offset_text(start)} to {offset_text(end)}" for start, end in own]
+            listed += [
+                f"{Path(source.path).name}, start unknown: {offset_text(start)} to {offset_text(end)}"
+                for start, end in own
+            ]
     clock = f"{lane.camera.zone}, {'set by anchors' if anchored else f'corrected by {lane.camera.correction:+g} s'}"
     return {"camera": lane.camera.name, "clock": clock, "usable": usable, "gaps": gaps}
 
@@ -64,7 +70,9 @@ def _about(case: "Case", hits: Hits) -> dict[str, Any]:
 
 
 def _evidence(case: "Case") -> set[str]:
-    return {source.path for source in case.footage().sources.values()} | {omission.path for omission in case.omissions() if omission.failed}
+    return {source.path for source in case.footage().sources.values()} | {
+        omission.path for omission in case.omissions() if omission.failed
+    }
 
 
 def export_hits(case: "Case", hits: Hits, file: Path, *, overwrite: bool, on_progress: OnProgress) -> dict[Path, str]:
@@ -78,7 +86,13 @@ def export_hits(case: "Case", hits: Hits, file: Path, *, overwrite: bool, on_pro
         (folder := companion(target)).mkdir()
         about = _about(case, hits)
         for number, probe in enumerate(hits.query.probes, 1):
-            ending = Path(probe.name).suffix if Path(probe.name).suffix[1:].isalnum() else ".png" if probe.picture[1:4] == b"PNG" else ".jpg"
+            ending = (
+                Path(probe.name).suffix
+                if Path(probe.name).suffix[1:].isalnum()
+                else ".png"
+                if probe.picture[1:4] == b"PNG"
+                else ".jpg"
+            )
             (folder / f"probe-{number}{ending}").write_bytes(probe.picture)
         current = [source for source in case.footage().sources.values() if not source.replaced]
         (folder / "sources.sha256").write_bytes(checksum_lines((source.path, source.sha256) for source in current))
@@ -98,14 +112,21 @@ def export_hits(case: "Case", hits: Hits, file: Path, *, overwrite: bool, on_pro
 
             count, probes = sum(1 for _ in rows()), list(map(vehicle_in, hits.query.probes))
             frame_of = lambda hit: case.frame(hit.sighting.source, hit.sighting.seconds)[1]  # noqa: E731
-            write_report(target, Report(about, probes, hits[:count], frame_of, lambda: on_progress(Progress("Laying out the report", 0, 0))))
+            write_report(
+                target,
+                Report(
+                    about, probes, hits[:count], frame_of, lambda: on_progress(Progress("Laying out the report", 0, 0))
+                ),
+            )
         else:
             (tables.write_json if form == ".json" else tables.write_xlsx)(target, about, rows())
 
     return publish(file, write, overwrite=overwrite, evidence=_evidence(case))
 
 
-def export_footage(case: "Case", database: Database, seen: Sighting, file: Path, seconds: float | None, *, overwrite: bool) -> dict[Path, str]:
+def export_footage(
+    case: "Case", database: Database, seen: Sighting, file: Path, seconds: float | None, *, overwrite: bool
+) -> dict[Path, str]:
     from roadsight.case.playback import stretches_from
     from roadsight.footage.clips import copy_clip
     from roadsight.footage.stills import encode

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import overload
 
 import numpy as np
@@ -13,7 +12,6 @@ from roadsight.query import Query
 from roadsight.records import Floats
 from roadsight.store.judgements import Judgement
 from roadsight.store.sightings import Hit, Sighting
-from roadsight.vocabulary import Verdict
 
 _PAGE = 1000
 

@@ -17,7 +17,9 @@ def _fault(source: Source) -> str | None:
         found = file_hash(Path(source.path))
     except OSError as error:
         return f"{source.path}: {f'cannot be read: {error.strerror}' if os.path.exists(source.path) else 'missing'}."
-    return None if found == source.sha256 else f"{source.path}: changed. Its SHA-256 was {source.sha256} and is {found}."
+    return (
+        None if found == source.sha256 else f"{source.path}: changed. Its SHA-256 was {source.sha256} and is {found}."
+    )
 
 
 def faults(database: Database, sources: list[Source], on_progress: OnProgress) -> list[str]:

@@ -23,7 +23,9 @@ def case_folder_for(footage: Path) -> Path:
         documents = Path(platformdirs.user_data_dir("roadsight", appauthor=False))
     name = (footage.stem if footage.is_file() else footage.name) or "footage"
     candidates = (documents / f"{name}{f' {number}' if number > 1 else ''}.roadsight" for number in count(1))
-    return next(folder for folder in candidates if not folder.exists() or (is_case(folder) and _is_about(folder, footage)))
+    return next(
+        folder for folder in candidates if not folder.exists() or (is_case(folder) and _is_about(folder, footage))
+    )
 
 
 def _is_about(case: Path, footage: Path) -> bool:
@@ -32,7 +34,10 @@ def _is_about(case: Path, footage: Path) -> bool:
 
     with closing(Database(case)) as database:
         roots = [os.fsdecode(path) for (path,) in database.run("SELECT path FROM roots")]
-        known = {(size, modified, os.fsdecode(path)) for size, modified, path in database.run("SELECT size, modified, path FROM sources")}
+        known = {
+            (size, modified, os.fsdecode(path))
+            for size, modified, path in database.run("SELECT size, modified, path FROM sources")
+        }
         if not known:
             return not roots or str(footage) in roots
         if str(footage) not in roots and all(map(os.path.exists, roots)):

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +12,9 @@ from roadsight.footage.survey import file_hash
 from roadsight.footage.video import read_frames, shown_times
 from roadsight.records import Picture, Stretch
 from roadsight.scan.appearance import cut
-from roadsight.store.sightings import Detection
 from roadsight.store import sources
 from roadsight.store.database import Database
+from roadsight.store.sightings import Detection
 from roadsight.store.sources import Source
 
 EPSILON = 1e-4  # seconds
@@ -39,7 +38,9 @@ def stretches_from(database: Database, source: Source, seconds: float) -> Iterat
         yield (stretch := following)
 
 
-def crops_of(database: Database, source: Source, path: Path, detections: list[Detection]) -> Iterator[tuple[Detection, Picture]]:
+def crops_of(
+    database: Database, source: Source, path: Path, detections: list[Detection]
+) -> Iterator[tuple[Detection, Picture]]:
     if source.kind != "video":
         yield from ((detection, cut(read_picture(path), np.array(detection.box))) for detection in detections)
         return
@@ -52,7 +53,9 @@ def crops_of(database: Database, source: Source, path: Path, detections: list[De
             return
 
 
-def frames_from(database: Database, source: Source, path: Path, seconds: float, step: int = 0) -> Iterator[tuple[float, Picture]]:
+def frames_from(
+    database: Database, source: Source, path: Path, seconds: float, step: int = 0
+) -> Iterator[tuple[float, Picture]]:
     """Every frame from the one on show at `seconds`, or from the one before (-1) or after (1) it."""
     if source.kind != "video":
         yield 0.0, read_picture(path)

@@ -1,7 +1,6 @@
 """Makes probes from pictures, and describes them."""
 
 import hashlib
-import json
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -25,7 +24,11 @@ def probe_files(paths: list[Path], limit: int) -> list[Path]:
     """Each picture named, and each one in a named folder, spelled as the user spelled it."""
     files = []
     for path in paths:
-        inside = (path / f.path.relative_to(f.root) for f in discover([path]) if f.kind == "still") if path.is_dir() else [path]
+        inside = (
+            (path / f.path.relative_to(f.root) for f in discover([path]) if f.kind == "still")
+            if path.is_dir()
+            else [path]
+        )
         for file in inside:
             files.append(file)
             if len(files) > limit:

@@ -1,7 +1,6 @@
 """Answers a query from a case: filters, then ranking, then the user's verdicts."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -14,6 +13,7 @@ from roadsight.networks.models import FUSION, Models
 from roadsight.query import Query
 from roadsight.records import Floats
 from roadsight.search import filters
+from roadsight.search.adaptation import Adapted
 from roadsight.search.ranking import Methods, Request, rank
 from roadsight.store import judgements, sightings
 from roadsight.store.clocks import unix
@@ -56,6 +56,11 @@ def _in_place_and_time(gallery: Gallery, footage: Footage, query: Query) -> Mask
 
 
 @lru_cache(maxsize=1)
+def _adapted(gallery: Gallery, footage: Footage) -> Adapted:
+    return Adapted(gallery, footage.camera_ids)
+
+
+@lru_cache(maxsize=1)
 def _in_time_order(gallery: Gallery, footage: Footage) -> Indices:
     """Sources of unknown time come last, one after another."""
     starts = np.zeros(len(footage.camera_ids))
@@ -91,45 +96,67 @@ class Searcher:
     def _request(self, query: Query, allowed: Mask) -> Request:
         large = bool(self.gallery.described["large"].any()) and download.is_fetched(download.cache_folder())
         if query.text.strip() and not large:
-            raise RoadsightError("Search by words needs the large model. Index the footage again, online and without --fast.")
+            raise RoadsightError(
+                "Search by words needs the large model. Index the footage again, online and without --fast."
+            )
         probes = []
         for probe in query.probes:
-            if not (own := self._stored(self._rows([judgements.current_id(self.database, probe.sighting)] if probe.sighting else []))):
+            if not (
+                own := self._stored(
+                    self._rows([judgements.current_id(self.database, probe.sighting)] if probe.sighting else [])
+                )
+            ):
                 from roadsight.case.probes import describe_probe
 
                 own = [describe_probe(probe, self.models, large=large)]
             probes += own
-        return Request(allowed, probes, query.mode, _words(query.text, self.models) if query.text.strip() else None, top=query.top)
+        return Request(
+            allowed, probes, query.mode, _words(query.text, self.models) if query.text.strip() else None, top=query.top
+        )
 
     def search(self, query: Query, methods: Methods | None = None) -> Hits:
         gallery, allowed = self.gallery, self._allowed(query)
         judged = judgements.judgements(self.database, query.name) if query.name else {}
-        confirmed, rejected = (self._rows([key for key, j in judged.items() if j.verdict == verdict]) for verdict in ("confirmed", "rejected"))
+        confirmed, rejected = (
+            self._rows([key for key, j in judged.items() if j.verdict == verdict])
+            for verdict in ("confirmed", "rejected")
+        )
         if query.confirmed_only:
             allowed &= np.isin(np.arange(len(allowed)), confirmed)
         passed, request = int(np.count_nonzero(allowed)), self._request(query, allowed)
-        missing = [passed - int(np.count_nonzero(allowed & gallery.described[encoder])) for encoder in ("small", "large")]
+        missing = [
+            passed - int(np.count_nonzero(allowed & gallery.described[encoder])) for encoder in ("small", "large")
+        ]
         first, last = confirmed[allowed[confirmed]], rejected[allowed[rejected]]
         allowed[first] = allowed[last] = False
         refined = replace(request, probes=request.probes + self._stored(confirmed), rejected=self._stored(rejected))
         scores = None
         if refined.probes or refined.words is not None:
             methods = methods or default_methods(self.models)
-            rows, scores = rank(gallery, self.footage.camera_ids, refined, methods)
-            scores = np.concatenate([self._judged_scores(first, request, methods), scores, self._judged_scores(last, request, methods)])
+            rows, scores = rank(_adapted(gallery, self.footage), refined, methods)
+            scores = np.concatenate(
+                [self._judged_scores(first, request, methods), scores, self._judged_scores(last, request, methods)]
+            )
         else:
             order = _in_time_order(gallery, self.footage)
             rows = order[allowed[order]]
         part = slice(query.top or None)
         ids = gallery.ids[np.concatenate([first, rows, last])[part]]
-        return Hits(query, ids, None if scores is None else scores[part], judged, passed, missing[0], missing[1], self._read)
+        return Hits(
+            query, ids, None if scores is None else scores[part], judged, passed, missing[0], missing[1], self._read
+        )
 
     def _judged_scores(self, rows: Indices, request: Request, methods: Methods) -> Floats:
         """A judged hit is scored against the user's own probes, since against itself it would score 1."""
         scores = np.full(len(rows), np.nan, np.float32)
         if len(rows) and (request.probes or request.words is not None):
             only = np.isin(np.arange(len(request.allowed)), rows)
-            found = dict(zip(*rank(self.gallery, self.footage.camera_ids, replace(request, allowed=only, top=0), methods), strict=True))
+            found = dict(
+                zip(
+                    *rank(_adapted(self.gallery, self.footage), replace(request, allowed=only, top=0), methods),
+                    strict=True,
+                )
+            )
             scores[:] = [found.get(row, np.nan) for row in rows]
         return scores
 

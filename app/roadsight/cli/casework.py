@@ -46,7 +46,9 @@ def source(
     case: CasePath,
     path: Path,
     camera: str | None = None,
-    start: Annotated[datetime | None, Option(parser=moment, metavar="TIME", help="Of its first frame, by the camera's clock.")] = None,
+    start: Annotated[
+        datetime | None, Option(parser=moment, metavar="TIME", help="Of its first frame, by the camera's clock.")
+    ] = None,
 ) -> None:
     """Change a source's camera or start time."""
     with open_case(case) as opened:
@@ -71,7 +73,10 @@ def log(case: CasePath, as_json: AsJson = False) -> None:
     if as_json:
         print(*(json.dumps(asdict(entry)) for entry in entries), sep="\n")
     else:
-        table(["entry", "time", "user", "action", "details"], ((e.number, e.moment, e.user, e.action, e.details) for e in entries))
+        table(
+            ["entry", "time", "user", "action", "details"],
+            ((e.number, e.moment, e.user, e.action, e.details) for e in entries),
+        )
 
 
 def verify(case: CasePath) -> None:

@@ -21,13 +21,19 @@ def index(
     case: CasePath,
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Videos, stills, or folders of them.")],
     crops: Annotated[bool, Option("--crops", help="Each still is one vehicle already.")] = False,
-    fast: Annotated[bool, Option("--fast", help="Use only the bundled models. Index again without it to complete the case.")] = False,
-    dates: Annotated[Literal["day-first", "month-first"] | None, Option(help="How to read names such as 3-5-2024.")] = None,
+    fast: Annotated[
+        bool, Option("--fast", help="Use only the bundled models. Index again without it to complete the case.")
+    ] = False,
+    dates: Annotated[
+        Literal["day-first", "month-first"] | None, Option(help="How to read names such as 3-5-2024.")
+    ] = None,
     rate: Annotated[float | None, Option(min=0.01, max=1000, help="Frames a second of raw streams.")] = None,
     detector: Annotated[Path | None, Option(metavar="FILE", help="Your own ONNX detector, in the YOLO layout.")] = None,
     models: ModelsFolder = None,
     workers: Annotated[int | None, Option(min=1, help="Worker processes. The default is one a core.")] = None,
-    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers see the same paths.")] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers see the same paths.")
+    ] = None,
 ) -> None:
     """Find the vehicles in footage. Makes the case if needed, and adds only what is new."""
     from roadsight.indexing.run import IndexOptions
@@ -37,7 +43,10 @@ def index(
         raise BadParameter(f"{paths[0]} does not exist.")
     with open_case(case, models, detector, create=True) as opened, progress_bars() as on_progress:
         report = opened.index(paths, IndexOptions(crops, fast, dates, rate, workers, cluster), on_progress)
-        total, sources = opened.search(Query(top=1)).passed, [s for s in opened.footage().sources.values() if not s.replaced]
+        total, sources = (
+            opened.search(Query(top=1)).passed,
+            [s for s in opened.footage().sources.values() if not s.replaced],
+        )
     for omission in report.left_out[:MOST_NAMED]:
         say(f"Left out {omission.path}: {omission.reason}.")
     if len(report.left_out) > MOST_NAMED:
@@ -48,9 +57,13 @@ def index(
         say(f"Is the day or the month first in {ambiguous[0]}? Until you index again with --dates day-first or --dates month-first, "
             f"the start of {counted(len(ambiguous), 'source')} is unknown.")  # fmt: skip
     if assumed := [source for source in sources if source.rate_origin == "assumed"]:
-        say(f"{counted(len(assumed), 'raw stream')} with no frame rate, such as {assumed[0].path}: {assumed[0].rate:g} is assumed. --rate sets it.")
+        say(
+            f"{counted(len(assumed), 'raw stream')} with no frame rate, such as {assumed[0].path}: {assumed[0].rate:g} is assumed. --rate sets it."
+        )
     device = f" The networks ran on the {report.device}." if report.device else ""
-    say(f"{counted(report.new_files, 'new file')} read. The case has {counted(total, 'sighting')} in {counted(len(sources), 'source')}.{device}")
+    say(
+        f"{counted(report.new_files, 'new file')} read. The case has {counted(total, 'sighting')} in {counted(len(sources), 'source')}.{device}"
+    )
     raise Exit(1 if report.failures else 0)
 
 
@@ -71,7 +84,11 @@ def _as_json(case: "Case", seen: "Sighting") -> dict[str, Any]:
         "copies": [{"source": path, "camera": camera} for path, camera in seen.copies],
         "best": {"seconds": seen.seconds, "box": seen.box},
         "detections": [{"seconds": d.seconds, "box": d.box} for d in detections if d.source_id == seen.source.id],
-        "elsewhere": [{"source": sources[d.source_id].path, "seconds": d.seconds, "box": d.box} for d in detections if d.source_id != seen.source.id],
+        "elsewhere": [
+            {"source": sources[d.source_id].path, "seconds": d.seconds, "box": d.box}
+            for d in detections
+            if d.source_id != seen.source.id
+        ],
     }
 
 
@@ -109,7 +126,10 @@ def list_sources(case: CasePath, as_json: AsJson = False) -> None:
         for source in footage.sources.values()
         if not source.replaced
     ]
-    rows += [{"source": omission.path, "problem" if omission.failed else "left_out": omission.reason} for omission in omissions.values()]
+    rows += [
+        {"source": omission.path, "problem" if omission.failed else "left_out": omission.reason}
+        for omission in omissions.values()
+    ]
     if as_json:
         print(*map(json.dumps, rows), sep="\n")
     else:

@@ -38,7 +38,18 @@ COMMANDS = {
     "list": footage.list_sightings,
     "sources": footage.list_sources,
     **{command.__name__: command for command in (searching.search, searching.export, searching.clip)},
-    **{c.__name__: c for c in (casework.judge, casework.plate, casework.camera, casework.source, casework.anchor, casework.log, casework.verify)},
+    **{
+        c.__name__: c
+        for c in (
+            casework.judge,
+            casework.plate,
+            casework.camera,
+            casework.source,
+            casework.anchor,
+            casework.log,
+            casework.verify,
+        )
+    },
     **{command.__name__: command for command in (models.train, models.evaluate)},
 }
 for name, command in COMMANDS.items():

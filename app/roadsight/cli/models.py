@@ -20,8 +20,12 @@ models = Typer(
 
 @models.command()
 def fetch(
-    to: Annotated[Path | None, Option(metavar="DIR", help="Prepare a folder to carry over, and install nothing.")] = None,
-    origin: Annotated[Path | None, Option("--from", metavar="DIR", help="Install from such a folder, with no network.")] = None,
+    to: Annotated[
+        Path | None, Option(metavar="DIR", help="Prepare a folder to carry over, and install nothing.")
+    ] = None,
+    origin: Annotated[
+        Path | None, Option("--from", metavar="DIR", help="Install from such a folder, with no network.")
+    ] = None,
 ) -> None:
     """Fetch the large model, and check it against its pinned hashes."""
     from roadsight.networks import download
@@ -36,9 +40,13 @@ def fetch(
 
 def train(
     out: Annotated[Path, Argument(metavar="DIR", help="Where the models go. Run the same command again to resume.")],
-    data: Annotated[list[Path], Argument(metavar="DATA...", exists=True, help="Data folders, or TOML recipes that list them.")],
-    root: Annotated[Path | None, Option(metavar="DIR", help="Where a recipe's paths start. The default is its folder.")] = None,
-    detector_steps: Annotated[int, Option(min=0)] = 15_000,
+    data: Annotated[
+        list[Path], Argument(metavar="DATA...", exists=True, help="Data folders, or TOML recipes that list them.")
+    ],
+    root: Annotated[
+        Path | None, Option(metavar="DIR", help="Where a recipe's paths start. The default is its folder.")
+    ] = None,
+    detector_steps: Annotated[int, Option(min=0)] = 18_500,
     encoder_steps: Annotated[int, Option(min=0)] = 5_000,
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:
@@ -55,8 +63,12 @@ def train(
 
 
 def evaluate(
-    data: Annotated[Path, Argument(metavar="DIR", help="VeRi-776, CityFlow-ReID, VRIC, VehicleID, or a folder with labels.csv.")],
-    page: Annotated[Path, Option(metavar="FILE", help="The HTML page of curves and worst probes.")] = Path("evaluation.html"),
+    data: Annotated[
+        Path, Argument(metavar="DIR", help="VeRi-776, CityFlow-ReID, VRIC, VehicleID, or a folder with labels.csv.")
+    ],
+    page: Annotated[Path, Option(metavar="FILE", help="The HTML page of curves and worst probes.")] = Path(
+        "evaluation.html"
+    ),
     fast: Annotated[bool, Option("--fast", help="Use only the small encoder.")] = False,
     ablation: Annotated[bool, Option("--ablation", help="Also score each ranking method.")] = False,
     models: ModelsFolder = None,
@@ -67,6 +79,8 @@ def evaluate(
     from roadsight.networks.models import Models
 
     with progress_bars() as on_progress:
-        figures = evaluate_folder(data, page, Models(models, threads=0), on_progress, fast=fast, ablation=ablation, overwrite=overwrite)
+        figures = evaluate_folder(
+            data, page, Models(models, threads=0), on_progress, fast=fast, ablation=ablation, overwrite=overwrite
+        )
     print(json.dumps(figures))
     say(f"Wrote {page}.")

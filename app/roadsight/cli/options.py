@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 CasePath = Annotated[Path, Argument(metavar="CASE", help="The case's folder.", show_default=False)]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier export of that name.")]
-ModelsFolder = Annotated[Path | None, Option("--models", envvar="ROADSIGHT_MODELS", metavar="DIR", help="Models from `roadsight train`.")]
+ModelsFolder = Annotated[
+    Path | None, Option("--models", envvar="ROADSIGHT_MODELS", metavar="DIR", help="Models from `roadsight train`.")
+]
 
 
 def moment(text: str) -> datetime:
@@ -22,8 +24,12 @@ def moment(text: str) -> datetime:
         raise BadParameter(f"'{text}' is not a time such as 2024-03-05T14:22:05.") from error
 
 
-def open_case(folder: Path, models: Path | None = None, detector: Path | None = None, *, create: bool = False) -> "Case":
+def open_case(
+    folder: Path, models: Path | None = None, detector: Path | None = None, *, create: bool = False
+) -> "Case":
     from roadsight.case import Case
     from roadsight.networks.models import Models
 
-    return Case.open(folder, create=create, models=Models(models and models.absolute(), detector and detector.absolute()))
+    return Case.open(
+        folder, create=create, models=Models(models and models.absolute(), detector and detector.absolute())
+    )

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import wraps
@@ -31,7 +31,10 @@ class Asked:
     """The options that `search` and `export` share."""
 
     probes: Annotated[list[Path] | None, Argument(metavar="[PROBE]...", help="Pictures, or folders of them.")] = None
-    mode: Annotated[Mode | None, Option(help="identity, the default: this exact vehicle. lookalike: same model and colour. shape: same model.")] = None
+    mode: Annotated[
+        Mode | None,
+        Option(help="identity, the default: this exact vehicle. lookalike: same model and colour. shape: same model."),
+    ] = None
     colour: Annotated[Names, Option(metavar="NAME", help=f"Keep these: {', '.join(COLOURS)}.")] = None
     not_colour: Annotated[Names, Option(metavar="NAME", help="Leave these out.")] = None
     text: Annotated[str, Option(metavar="WORDS", help="A witness's words.")] = ""
@@ -42,7 +45,10 @@ class Asked:
     before: Time = None
     direction: Annotated[Names, Option(metavar="NAME", help=f"Across the picture: {', '.join(DIRECTIONS)}.")] = None
     motion: Annotated[Literal["moving", "parked"] | None, Option()] = None
-    region: Annotated[tuple[str, float, float, float, float] | None, Option(metavar="CAMERA X Y W H", help="In shares of the picture.")] = None
+    region: Annotated[
+        tuple[str, float, float, float, float] | None,
+        Option(metavar="CAMERA X Y W H", help="In shares of the picture."),
+    ] = None
     plate: Annotated[str, Option(help="A plate typed on a sighting. * and ? are wildcards.")] = ""
     saved: Annotated[str, Option(metavar="NAME", help="Start from this saved search, with its verdicts.")] = ""
     confirmed: Annotated[bool, Option("--confirmed", help="Only the saved search's confirmed hits.")] = False
@@ -56,10 +62,22 @@ class Asked:
 
         if self.confirmed and not self.saved:
             raise BadParameter("--confirmed needs --saved NAME.")
-        words = {"colours": self.colour, "not_colours": self.not_colour, "types": self.type, "views": self.view, "directions": self.direction}
-        given: dict[str, Any] = {name: [word.lower().replace("gray", "grey") for word in own or ()] for name, own in words.items()}
+        words = {
+            "colours": self.colour,
+            "not_colours": self.not_colour,
+            "types": self.type,
+            "views": self.view,
+            "directions": self.direction,
+        }
+        given: dict[str, Any] = {
+            name: [word.lower().replace("gray", "grey") for word in own or ()] for name, own in words.items()
+        }
         given |= {name: getattr(self, name) for name in ("mode", "text", "after", "before", "motion", "plate")}
-        given |= {"cameras": self.camera, "confirmed_only": self.confirmed, "region": self.region and Region(self.region[0], self.region[1:])}
+        given |= {
+            "cameras": self.camera,
+            "confirmed_only": self.confirmed,
+            "region": self.region and Region(self.region[0], self.region[1:]),
+        }
         base = case.saved_search(self.saved) if self.saved else Query()
         return replace(base, top=self.top, **{name: value for name, value in given.items() if value})
 
@@ -73,7 +91,9 @@ class Asked:
     def hits(self, case: "Case", query: "Query", files: list[Path]) -> "Hits":
         probes = [case.probe(file, crop=self.crops) for file in files]
         for probe in (probe for probe in probes if probe.vehicles == ()):
-            say(f"{probe.name}: no vehicle was found in it, so the whole picture is used. Cut it to the vehicle and pass --crops.")
+            say(
+                f"{probe.name}: no vehicle was found in it, so the whole picture is used. Cut it to the vehicle and pass --crops."
+            )
         return case.search(replace(query, probes=[*query.probes, *probes]))
 
 
@@ -106,14 +126,32 @@ def _print(hits: "Hits", *, as_json: bool) -> None:
     probes = [probe.name for probe in hits.query.probes]
     if not as_json:
         print(*(f"Probe: {name!r}" for name in probes), sep="\n", end="\n" * bool(probes))
-        rows = ((h.rank, h.score, (s := h.sighting).id, s.camera, when(s), s.colour, h.verdict, s.source.path) for h in hits)
+        rows = (
+            (h.rank, h.score, (s := h.sighting).id, s.camera, when(s), s.colour, h.verdict, s.source.path) for h in hits
+        )
         table(["rank", "score", "sighting", "camera", "time", "colour", "verdict", "source"], rows)
         return
     for hit in hits:
         seen = hit.sighting
-        place = {"sighting": seen.id, "source": seen.source.path, "camera": seen.camera, "seconds": seen.seconds, "box": seen.box}
-        time = {"time": (instant := seen.time) and instant.isoformat(timespec="milliseconds"), "rate_assumed": seen.rate_assumed}
-        print(json.dumps({"probes": probes, "rank": hit.rank, "score": hit.score} | place | time | {"colour": seen.colour, "verdict": hit.verdict}))
+        place = {
+            "sighting": seen.id,
+            "source": seen.source.path,
+            "camera": seen.camera,
+            "seconds": seen.seconds,
+            "box": seen.box,
+        }
+        time = {
+            "time": (instant := seen.time) and instant.isoformat(timespec="milliseconds"),
+            "rate_assumed": seen.rate_assumed,
+        }
+        print(
+            json.dumps(
+                {"probes": probes, "rank": hit.rank, "score": hit.score}
+                | place
+                | time
+                | {"colour": seen.colour, "verdict": hit.verdict}
+            )
+        )
 
 
 def _each(case: "Case", asked: Asked, use: Callable[["Hits", int], None], *, each: bool) -> None:
@@ -142,14 +180,18 @@ def search(
     case: CasePath,
     asked: Asked,
     each: Each = False,
-    save: Annotated[str, Option(metavar="NAME", help="Keep the search in the case. With --each, each probe's name is added.")] = "",
+    save: Annotated[
+        str, Option(metavar="NAME", help="Keep the search in the case. With --each, each probe's name is added.")
+    ] = "",
     as_json: AsJson = False,
 ) -> None:
     """Rank the sightings by likeness to pictures or words. With neither, list those that pass the filters."""
 
     def use(hits: "Hits", number: int) -> None:
         if save:
-            opened.edit.save_search(replace(hits.query, name=f"{save}: {hits.query.probes[-1].name}" if each and asked.probes else save))
+            opened.edit.save_search(
+                replace(hits.query, name=f"{save}: {hits.query.probes[-1].name}" if each and asked.probes else save)
+            )
         _print(hits, as_json=as_json)
 
     with open_case(case, asked.models) as opened:
@@ -159,7 +201,9 @@ def search(
 @with_search_options
 def export(
     case: CasePath,
-    file: Annotated[Path, Argument(metavar="FILE", help="Ends in .csv, .xlsx, .json or .pdf. With --each, a number is added.")],
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="Ends in .csv, .xlsx, .json or .pdf. With --each, a number is added.")
+    ],
     asked: Asked,
     each: Each = False,
     overwrite: Overwrite = False,
@@ -168,7 +212,12 @@ def export(
 
     def use(hits: "Hits", number: int) -> None:
         with progress_bars() as on_progress:
-            written = opened.export(hits, file.with_stem(f"{file.stem}-{number}") if each else file, overwrite=overwrite, on_progress=on_progress)
+            written = opened.export(
+                hits,
+                file.with_stem(f"{file.stem}-{number}") if each else file,
+                overwrite=overwrite,
+                on_progress=on_progress,
+            )
         say(f"Wrote {counted(len(hits), 'hit')} to {written[0]}, with the manifest {written[-1].name}.")
 
     with open_case(case, asked.models) as opened:
@@ -178,7 +227,9 @@ def export(
 def clip(
     case: CasePath,
     sighting: int,
-    file: Annotated[Path, Argument(metavar="FILE", help="Ends in .mkv or .mp4 for the clip, or .png for the best shot's frame.")],
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="Ends in .mkv or .mp4 for the clip, or .png for the best shot's frame.")
+    ],
     overwrite: Overwrite = False,
 ) -> None:
     """Write a sighting's clip without re-encoding, or its frame."""

@@ -103,7 +103,9 @@ def _cityflow(folder: Path) -> Benchmark:
         items = re.findall(r"<Item\b[^>]*>", file.read_text("latin-1") if file.exists() else "")
         rows = [dict(re.findall(r"""(\w+)\s*=\s*["']([^"']*)""", item)) for item in items]
         images = folder / f"image_{name}"
-        return [Labelled(images / r["imageName"], r.get("vehicleID", ""), r.get("cameraID", ""), role=role) for r in rows]
+        return [
+            Labelled(images / r["imageName"], r.get("vehicleID", ""), r.get("cameraID", ""), role=role) for r in rows
+        ]
 
     gallery = _with_tracks(split("test", "gallery"), folder / "test_track.txt")
     return Benchmark("CityFlow-ReID", split("train"), split("query", "probe") + gallery)
@@ -112,7 +114,9 @@ def _cityflow(folder: Path) -> Benchmark:
 def _vric(folder: Path) -> Benchmark:
     def split(name: str, role: str = "") -> list[Labelled]:
         rows = _words(folder / f"vric_{name}.txt")
-        return [Labelled(folder / f"{name}_images" / file, vehicle, camera, role=role) for file, vehicle, camera in rows]
+        return [
+            Labelled(folder / f"{name}_images" / file, vehicle, camera, role=role) for file, vehicle, camera in rows
+        ]
 
     test = split("probe", "probe") + split("gallery", "gallery")
     return Benchmark("VRIC", split("train"), test, same_camera_is_junk=False)

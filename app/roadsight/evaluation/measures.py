@@ -33,7 +33,9 @@ def cmc(outcomes: list[Outcome], ranks: Indices | tuple[int, ...]) -> list[float
 
 
 def summary(outcomes: list[Outcome]) -> dict[str, float]:
-    whole, top = (round(100 * float(mean), 1) for mean in np.mean([(o.precision, o.precision_at_100) for o in outcomes], axis=0))
+    whole, top = (
+        round(100 * float(mean), 1) for mean in np.mean([(o.precision, o.precision_at_100) for o in outcomes], axis=0)
+    )
     ranks = {f"rank{rank}": share for rank, share in zip(CMC_RANKS, cmc(outcomes, CMC_RANKS), strict=True)}
     return {"mAP": whole, "mAP_top100": top, **ranks, "probes": len(outcomes)}
 

@@ -1,7 +1,7 @@
 """Writes the evaluation as one HTML page with nothing outside it."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from roadsight.bundled import RESOURCES
-from roadsight.footage.stills import encode, read_picture
+from roadsight.footage.stills import read_picture
 
 
 def _address(data: bytes, form: str) -> str:

@@ -1,19 +1,19 @@
 """Runs a set's own protocol over described crops, with the ranking that a case uses."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from roadsight.errors import WrongCallError
 from roadsight.evaluation.layouts import Benchmark
 from roadsight.evaluation.measures import Outcome
 from roadsight.records import Floats
+from roadsight.search.adaptation import Adapted
 from roadsight.search.neighbours import query_expansion
 from roadsight.search.ranking import Methods, Request, rank
 from roadsight.search.tracks import TrackMethod, rerank_by_track, temporal_pooling
-from roadsight.templates import Gallery, Indices, Mask, ProbeTemplates, gallery_of
+from roadsight.templates import Indices, Mask, ProbeTemplates, gallery_of
 from roadsight.vocabulary import Mode
 
 DRAWS = 10
@@ -68,21 +68,32 @@ class Trial:
         if own and (variant.expansion_reach if probes else variant.pool_tracks):
             for encoder in own[0].descriptions:
                 templates = np.array([getattr(one.descriptions[encoder], kind) for one in own])
-                changed = query_expansion(templates, variant.expansion_reach) if probes else temporal_pooling(templates, self.tracks[rows])
+                changed = (
+                    query_expansion(templates, variant.expansion_reach)
+                    if probes
+                    else temporal_pooling(templates, self.tracks[rows])
+                )
                 own = [one.with_template(encoder, kind, template) for one, template in zip(own, changed, strict=True)]
         return own
 
     def _companions(self, probe: int, probes: Indices, views: int) -> list[int]:
         """The probe, and others of its vehicle, each from another camera if there is one."""
         chosen = [probe]
-        others = np.random.default_rng(probe).permutation(probes[(self.answers[probes] == self.answers[probe]) & (probes != probe)])
+        others = np.random.default_rng(probe).permutation(
+            probes[(self.answers[probes] == self.answers[probe]) & (probes != probe)]
+        )
         for _ in range(min(views - 1, len(others))):
-            chosen.append(min(set(others) - set(chosen), key=lambda row: (self.cameras[row] in self.cameras[chosen], list(others).index(row))))
+            chosen.append(
+                min(
+                    set(others) - set(chosen),
+                    key=lambda row: (self.cameras[row] in self.cameras[chosen], list(others).index(row)),
+                )
+            )
         return chosen
 
     def rankings(self, variant: Variant) -> Iterator[Ranking]:
         for probes, rows in self.splits:
-            gallery = gallery_of(self._changed(rows, variant, probes=False))
+            gallery = Adapted(gallery_of(self._changed(rows, variant, probes=False)), self.cameras[rows])
             queries = dict(zip(probes.tolist(), self._changed(probes, variant, probes=True), strict=True))
             for probe in queries:
                 together = self._companions(probe, probes, variant.views)
@@ -93,11 +104,13 @@ class Trial:
                 junk = np.isin(rows, together) | (right & seen & self.benchmark.same_camera_is_junk)
                 if (right & ~junk).any():
                     # The probe's own picture is never in the gallery, or it would vouch for its neighbours.
-                    request = Request(~np.isin(rows, together), [queries[row] for row in together], variant.mode)
-                    order, scores = rank(gallery, self.cameras[rows], request, variant.methods)
-                    kept = np.flatnonzero(~junk[order])
+                    request = Request(
+                        ~junk, [queries[row] for row in together], variant.mode, context=~np.isin(rows, together)
+                    )
+                    order, scores = rank(gallery, request, variant.methods)
+                    kept = np.arange(len(order))
                     if variant.by_track:
-                        kept = kept[rerank_by_track(np.arange(len(kept)), self.tracks[rows[order[kept]]], variant.by_track)]
+                        kept = rerank_by_track(kept, self.tracks[rows[order]], variant.by_track)
                     yield Ranking(probe, rows[order[kept]], scores[kept], right[order[kept]])
 
     def outcomes(self, variant: Variant) -> list[Outcome]:

@@ -32,7 +32,9 @@ CAUTION = (
 )
 _STYLES = {
     "title": ParagraphStyle("title", fontName="Bold", fontSize=18, leading=24, spaceAfter=4),
-    "heading": ParagraphStyle("heading", fontName="Bold", fontSize=12, leading=16, spaceBefore=14, spaceAfter=5, keepWithNext=True),
+    "heading": ParagraphStyle(
+        "heading", fontName="Bold", fontSize=12, leading=16, spaceBefore=14, spaceAfter=5, keepWithNext=True
+    ),
     "strong": ParagraphStyle("strong", fontName="Bold", fontSize=8.5, leading=11.5),
     "body": ParagraphStyle("body", fontName="Plain", fontSize=8.5, leading=11.5),
     "small": ParagraphStyle("small", fontName="Plain", fontSize=7, leading=9.5),
@@ -66,7 +68,9 @@ def _text(value: object, style: str = "body") -> Any:
         code = ord(match[0])
         if code in _font().face.charToGlyph:
             return match[0]
-        font = "HYSMyeongJo-Medium" if 0xAC00 <= code <= 0xD7A3 else "STSong-Light" if 0x3000 <= code <= 0x9FFF else None
+        font = (
+            "HYSMyeongJo-Medium" if 0xAC00 <= code <= 0xD7A3 else "STSong-Light" if 0x3000 <= code <= 0x9FFF else None
+        )
         return f'<font name="{font}">{match[0]}</font>' if font else f"[U+{code:04X}]"
 
     return platypus.Paragraph(re.sub(r"[^\n -~]", drawable, escape(str(value))).replace("\n", "<br/>"), _STYLES[style])
@@ -81,12 +85,24 @@ def _picture(image: Image.Image, width: float, height: float) -> Any:
     return platypus.Image(buffer, *size, hAlign="LEFT")
 
 
-def _table(rows: Iterable[Iterable[object]], shares: list[float], header: tuple[str, ...] = (), style: str = "body") -> Any:
+def _table(
+    rows: Iterable[Iterable[object]], shares: list[float], header: tuple[str, ...] = (), style: str = "body"
+) -> Any:
     cells = [[_text(name, "strong") for name in header]] * bool(header)
-    cells += [[cell if isinstance(cell, platypus.Flowable | list) else _text(cell, style) for cell in row] for row in rows]
-    rules = [("LINEBELOW", (0, 0), (-1, -1), 0.3, colors.lightgrey), ("VALIGN", (0, 0), (-1, -1), "TOP"), ("LEFTPADDING", (0, 0), (0, -1), 0)]
+    cells += [
+        [cell if isinstance(cell, platypus.Flowable | list) else _text(cell, style) for cell in row] for row in rows
+    ]
+    rules = [
+        ("LINEBELOW", (0, 0), (-1, -1), 0.3, colors.lightgrey),
+        ("VALIGN", (0, 0), (-1, -1), "TOP"),
+        ("LEFTPADDING", (0, 0), (0, -1), 0),
+    ]
     widths = [WIDTH * share / sum(shares) for share in shares]
-    return platypus.LongTable(cells, widths, style=rules, repeatRows=len(header[:1]), splitInRow=20) if cells else _text("None.")
+    return (
+        platypus.LongTable(cells, widths, style=rules, repeatRows=len(header[:1]), splitInRow=20)
+        if cells
+        else _text("None.")
+    )
 
 
 def _stop(report: Report, hit: Hit, shot: Path) -> Any:
@@ -94,7 +110,9 @@ def _stop(report: Report, hit: Hit, shot: Path) -> Any:
     seen = hit.sighting
     try:
         frame, (x, y, width, height) = Image.fromarray(report.frame_of(hit)), seen.box
-        ImageDraw.Draw(frame).rectangle((x, y, x + width, y + height), outline="#ffc400", width=max(2, frame.width // 300))
+        ImageDraw.Draw(frame).rectangle(
+            (x, y, x + width, y + height), outline="#ffc400", width=max(2, frame.width // 300)
+        )
         scene = _picture(frame, WIDTH * 0.42, 150)
     except UnreadableError as error:
         scene = _text(f"The frame cannot be shown: {error}")
@@ -107,7 +125,9 @@ def _stop(report: Report, hit: Hit, shot: Path) -> Any:
     ]
     with Image.open(shot) as best:
         cells = [_picture(best, WIDTH * 0.19, 110), scene, [_text(fact, "small") for fact in facts]]
-    return platypus.KeepTogether([platypus.Spacer(0, 6), _text(f"{when(seen)}  ·  {seen.camera}", "strong"), _table([cells], [20, 44, 36])])
+    return platypus.KeepTogether(
+        [platypus.Spacer(0, 6), _text(f"{when(seen)}  ·  {seen.camera}", "strong"), _table([cells], [20, 44, 36])]
+    )
 
 
 def write_report(file: Path, report: Report) -> None:
@@ -115,11 +135,26 @@ def write_report(file: Path, report: Report) -> None:
     about, shots = report.about, companion(file)
     confirmed = [hit for hit in report.hits if hit.verdict == "confirmed"]
     route = confirmed or [hit for hit in report.hits if not hit.verdict][:UNJUDGED_IN_THE_ROUTE]
-    route.sort(key=lambda hit: (hit.sighting.clock.instant(hit.sighting.seconds) or float("inf"), hit.sighting.source.path, hit.sighting.seconds))
+    route.sort(
+        key=lambda hit: (
+            hit.sighting.clock.instant(hit.sighting.seconds) or float("inf"),
+            hit.sighting.source.path,
+            hit.sighting.seconds,
+        )
+    )
     settings = about["settings"] | {"mode": MODE_NAMES[about["settings"]["mode"]]}
-    facts = {"Case": about["case"], "Made": f"{about['made']} by {about['user']}, with {about['program']}", "Notes": about["notes"]}
-    facts |= {name.replace("_", " ").capitalize(): ", ".join(map(str, v)) if isinstance(v, list) else v for name, v in settings.items()}
-    facts["Hits"] = f"{len(report.hits)} listed, {len(confirmed)} confirmed, of {about['sightings_searched']} sightings searched"
+    facts = {
+        "Case": about["case"],
+        "Made": f"{about['made']} by {about['user']}, with {about['program']}",
+        "Notes": about["notes"],
+    }
+    facts |= {
+        name.replace("_", " ").capitalize(): ", ".join(map(str, v)) if isinstance(v, list) else v
+        for name, v in settings.items()
+    }
+    facts["Hits"] = (
+        f"{len(report.hits)} listed, {len(confirmed)} confirmed, of {about['sightings_searched']} sightings searched"
+    )
     probes = zip(report.probes, about["probes"], strict=True)
     listed = (
         [hit.rank, _picture(Image.open(shots / shot_name(hit)), 58, 38), "" if hit.score is None else f"{hit.score:.2f}",
@@ -154,4 +189,6 @@ def write_report(file: Path, report: Report) -> None:
         canvas.drawRightString(A4[0] - 50, 28, f"Roadsight  ·  {about['made']}  ·  page {document.page}")
 
     margins = dict.fromkeys(("leftMargin", "rightMargin", "topMargin", "bottomMargin"), 44)
-    platypus.SimpleDocTemplate(str(file), pagesize=A4, title="Vehicle search", author=about["user"], **margins).build(story, footer, footer)
+    platypus.SimpleDocTemplate(str(file), pagesize=A4, title="Vehicle search", author=about["user"], **margins).build(
+        story, footer, footer
+    )

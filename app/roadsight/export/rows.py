@@ -31,7 +31,13 @@ def when(sighting: Sighting, seconds: float | None = None) -> str:
     """A time for a person to read: the corrected one, or the offset if the start is unknown."""
     seconds = sighting.seconds if seconds is None else seconds
     moment = sighting.clock.corrected(seconds)
-    text = f"{moment:%Y-%m-%d %H:%M:%S}" if moment else f"{offset_text(seconds)} in, start unknown" if sighting.source.duration else "time unknown"
+    text = (
+        f"{moment:%Y-%m-%d %H:%M:%S}"
+        if moment
+        else f"{offset_text(seconds)} in, start unknown"
+        if sighting.source.duration
+        else "time unknown"
+    )
     return text + " (rate assumed)" * sighting.rate_assumed
 
 

@@ -35,8 +35,12 @@ def publish(file: Path, write: Callable[[Path], None], *, overwrite: bool, evide
     file = Path(os.path.abspath(file))
     targets = [companion(file), file.with_name(f"{file.name}.sha256"), file]
     existing = [target for target in targets if os.path.lexists(target)]
-    if existing and any(Path(path).resolve().is_relative_to(target.resolve()) for path in evidence for target in existing):
-        raise WrongCallError(f"{file} is footage in this case, or its folder holds some, and footage is never replaced.")
+    if existing and any(
+        Path(path).resolve().is_relative_to(target.resolve()) for path in evidence for target in existing
+    ):
+        raise WrongCallError(
+            f"{file} is footage in this case, or its folder holds some, and footage is never replaced."
+        )
     if file.is_dir():
         raise WrongCallError(f"{file} is a folder. Choose another name.")
     if existing and not overwrite:
@@ -54,7 +58,9 @@ def publish(file: Path, write: Callable[[Path], None], *, overwrite: bool, evide
             for target in (target for target in targets if (new / target.name).exists()):
                 (new / target.name).replace(target)
     except OSError as error:
-        raise RoadsightError(f"{file} could not be written: {error.strerror or error}. Choose another folder.") from error
+        raise RoadsightError(
+            f"{file} could not be written: {error.strerror or error}. Choose another folder."
+        ) from error
     return {file.parent / name: digest for name, digest in hashes.items()}
 
 

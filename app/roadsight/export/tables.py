@@ -9,11 +9,22 @@ from typing import Any
 
 from roadsight.export.rows import COLUMNS, Row
 
-_WIDTHS = {"camera": 20, "time": 30, "recorded_time": 26, "arrival": 30, "departure": 30, "source": 44, "time_from": 20, "note": 30}
+_WIDTHS = {
+    "camera": 20,
+    "time": 30,
+    "recorded_time": 26,
+    "arrival": 30,
+    "departure": 30,
+    "source": 44,
+    "time_from": 20,
+    "note": 30,
+}
 
 
 def _inert(value: object) -> object:
-    starts_a_formula = isinstance(value, str) and (value.lstrip().startswith(tuple("=+-@＝＋－＠")) or value.startswith(("\t", "\r")))  # noqa: RUF001
+    starts_a_formula = isinstance(value, str) and (
+        value.lstrip().startswith(tuple("=+-@＝＋－＠")) or value.startswith(("\t", "\r"))
+    )  # noqa: RUF001
     return f"'{value}" if starts_a_formula else value
 
 
@@ -48,7 +59,10 @@ def write_xlsx(file: Path, about: dict[str, Any], rows: Iterable[Row]) -> None:
                 cell.data_type, cell.quotePrefix = "s", True
             else:
                 cell.value = value
-            cell.alignment, cell.font = Alignment(vertical="center"), Font(name="Calibri", bold=line == 1 and sheet is hits)
+            cell.alignment, cell.font = (
+                Alignment(vertical="center"),
+                Font(name="Calibri", bold=line == 1 and sheet is hits),
+            )
 
     book = Workbook()
     hits = book.worksheets[0]

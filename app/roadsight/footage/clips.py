@@ -34,18 +34,30 @@ def copy_clip(path: Path, stretches: list[Stretch], span: Span, target: Path) ->
     times, entry = _packet_times(path, stretches), stretches[0].entry
     last = int(np.flatnonzero(times <= span[1])[-1])
     with packets_from(path, entry) as (_, packets):
-        first = max((n for n, packet in enumerate(islice(packets, last + 1)) if packet.is_keyframe and times[n] <= span[0]), default=0)
+        first = max(
+            (n for n, packet in enumerate(islice(packets, last + 1)) if packet.is_keyframe and times[n] <= span[0]),
+            default=0,
+        )
     shown = np.rint((times[first : last + 1] - times[first : last + 1].min()) / float(TICK)).astype(int)
     ordered = np.sort(shown) + np.arange(len(shown))  # a muxer wants decoding times that strictly rise
     decoding = ordered - (ordered - shown).max()
     with packets_from(path, entry) as (container, packets), av.open(f"file:{target}", "w") as clip, ExitStack() as held:
         for number, packet in enumerate(islice(packets, first, last + 1)):
             if not number:
-                template = container.stream or held.enter_context(av.open(BytesIO(bytes(packet)), "r", container.decoder.name)).streams.video[0]
+                template = (
+                    container.stream
+                    or held.enter_context(av.open(BytesIO(bytes(packet)), "r", container.decoder.name)).streams.video[0]
+                )
                 try:
                     stream = clip.add_stream_from_template(template, opaque=True)
                 except ValueError as error:
-                    raise WrongCallError(f"{target.suffix} cannot hold {container.decoder.name} video. Use .mkv.") from error
-            packet.stream, packet.time_base, packet.duration = stream, TICK, int(np.median(np.diff(ordered))) if not number and last > first else 0
+                    raise WrongCallError(
+                        f"{target.suffix} cannot hold {container.decoder.name} video. Use .mkv."
+                    ) from error
+            packet.stream, packet.time_base, packet.duration = (
+                stream,
+                TICK,
+                int(np.median(np.diff(ordered))) if not number and last > first else 0,
+            )
             packet.pts, packet.dts = int(shown[number]), int(decoding[number])
             clip.mux(packet)

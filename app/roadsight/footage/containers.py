@@ -20,6 +20,7 @@ _RAW = ("h264", "hevc", "m4v", "mjpeg", "jpeg_pipe", "mpjpeg", "mpegvideo")  # n
 _STREAMED = (*_RAW, "mpegts", "mpeg", "dhav")  # no index, but readable from any byte
 _INDEXED = ("mov", "matroska", "avi", "asf", "flv", "mxf", "ogg", "ivf", "nut", "ifv", "dv", "wtv", "yuv4mpegpipe")
 _OPTIONS = {"format_whitelist": ",".join(_STREAMED + _INDEXED), "protocol_whitelist": "file"}
+_OPTIONS["correct_ts_overflow"] = "0"  # FFmpeg would take any jump back for a wrap, and add 26 hours
 _IP_CAMERA_CODECS = {b"HXVS": "h264", b"HXVT": "hevc"}
 _MOST_ERRORS_IN_A_ROW = 1000
 
@@ -57,7 +58,10 @@ def open_container(path: Path) -> Iterator[Container]:
         raise UnreadableError(f"it cannot be read: {error.strerror}. Check that its disk is connected.") from error
     try:
         opened = av.open(
-            f"file:{path}", options={"max_pixels": str(FRAME_PIXELS)}, container_options=_OPTIONS, metadata_errors="ignore"
+            f"file:{path}",
+            options={"max_pixels": str(FRAME_PIXELS)},
+            container_options=_OPTIONS,
+            metadata_errors="ignore",
         )
     except av.FFmpegError as error:
         raise UnreadableError(_why_unreadable(head)) from error
@@ -102,11 +106,15 @@ def _standard(opened: av.container.InputContainer) -> Container:
 
     def seek(position: int, timestamp: int) -> None:
         with suppress(av.FFmpegError):
-            opened.seek(position if form in _STREAMED else timestamp, stream=stream, unsupported_byte_offset=form in _STREAMED)
+            opened.seek(
+                position if form in _STREAMED else timestamp, stream=stream, unsupported_byte_offset=form in _STREAMED
+            )
 
     created = None
     with suppress(KeyError, ValueError):
-        created = datetime.fromisoformat(opened.metadata.get("com.apple.quicktime.creationdate") or opened.metadata["creation_time"])
+        created = datetime.fromisoformat(
+            opened.metadata.get("com.apple.quicktime.creationdate") or opened.metadata["creation_time"]
+        )
     decoder = stream.codec_context
     return Container(
         packets,

@@ -30,7 +30,7 @@ _TIME_ALONE = re.compile(rf"(?<!\d)(?P<iso>T)?{_TIME}", re.IGNORECASE | re.ASCII
 _UNIX = re.compile(r"(?<!\d)(1\d{9})(\d{3})?(?!\d)", re.ASCII)
 _RATE = re.compile(r"(?<![a-z0-9])(?:FR(\d{1,3}(?:\.\d+)?)(?!\d)|(\d{1,3}(?:\.\d+)?) ?fps)", re.IGNORECASE | re.ASCII)
 _CHANNEL = re.compile(r"(?<![a-z])(?:ch|chn|channel|cam|camera)[-_ ]?\d{1,3}(?!\d)", re.IGNORECASE)
-_END_TIME = re.compile(r"^(?:[-_~ ]|to)+\d\d([-_.:]?)\d\d\1\d\d(?!\d)")
+_END_TIME = re.compile(r"^(?:[-_~ ]|to)+\d\d([-_.:]?)\d\d(?:\1\d\d)?(?![\da-z])")
 _DATE_PART = re.compile(r"(19|20)\d\d([-_.]?(0\d|1[0-2]))?")
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pillow_heif
-from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from roadsight.errors import UnreadableError
@@ -48,7 +47,9 @@ def taken_at(data: bytes) -> datetime | None:
     with Image.open(BytesIO(data), formats=FORMATS) as image, suppress(KeyError, ValueError, TypeError):
         tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
         day, clock = str(tags[ExifTags.Base.DateTimeOriginal]).strip("\0 ").split()
-        return datetime.fromisoformat(f"{day.replace(':', '-')}T{clock}{tags.get(ExifTags.Base.OffsetTimeOriginal, '')}")
+        return datetime.fromisoformat(
+            f"{day.replace(':', '-')}T{clock}{tags.get(ExifTags.Base.OffsetTimeOriginal, '')}"
+        )
     return None
 
 

@@ -3,12 +3,10 @@
 import hashlib
 import zlib
 from array import array
-from dataclasses import dataclass
-from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from roadsight.errors import UnreadableError
 from roadsight.footage.containers import open_container
@@ -25,9 +23,12 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def frame_interval(times: Times) -> float:
-    steps = np.diff(np.sort(times[~np.isnan(times)]))
+def _usual_step(steps: Times) -> float:
     return float(np.median(steps[steps > 0])) if (steps > 0).any() else 1 / ASSUMED_RATE
+
+
+def frame_interval(times: Times) -> float:
+    return _usual_step(np.diff(np.sort(times[~np.isnan(times)])))
 
 
 def _filled(times: Times) -> Times:
@@ -43,7 +44,7 @@ def unwound(shown: Times, clock: Times) -> Times:
     After a jump back the video carries on one frame later. A jump forward is a real gap, unless the
     next packet takes it back.
     """
-    shown, clock, step = shown.copy(), clock.copy(), frame_interval(clock)
+    shown, clock, step = shown.copy(), clock.copy(), _usual_step(np.diff(clock))
     before, here, after = clock[:-2], clock[1:-1], clock[2:]
     for stray in np.flatnonzero((after >= before) & ((here > after + 1) | (here < before - 1))) + 1:
         shown[stray] = clock[stray] = clock[stray - 1] + min(step, (clock[stray + 1] - clock[stray - 1]) / 2)
@@ -88,18 +89,19 @@ def survey(path: Path, rate: float | None = None) -> Survey:
     return Survey(file_hash(path), end + lost * bool(problem), 1 / step, origin, container.created, stretches, problem)
 
 
-def _cut(times: Times, keyframes: list[Keyframe], step: float, end: float, *, counted: bool, lead_in: bool) -> list[Stretch]:
-    cuts, starts = [0], [0.0]
-    for index, keyframe in enumerate(keyframes):
-        length = FIRST_STRETCH if len(cuts) == 1 else STRETCH
-        since, left = keyframe.number - keyframes[cuts[-1]].number, len(times) - keyframe.number
-        if since * step >= length and left * step >= 2 * FIRST_STRETCH and times[keyframe.number] > starts[-1]:
-            cuts.append(index)
-            starts.append(float(times[keyframe.number]))
-    lasts = [keyframes[index].number + REORDER for index in cuts[1:]] + [len(times)]
-    # Counting frames needs the ones shown just before a keyframe, which need the keyframe before.
-    entries = [keyframes[max(0, index - lead_in)] for index in cuts]
+def _cut(
+    times: Times, keyframes: list[Keyframe], step: float, end: float, *, counted: bool, lead_in: bool
+) -> list[Stretch]:
+    # Frames that are only counted are placed right from the second keyframe that the decoder meets, and the
+    # frames shown just before that one follow it in the file. So start a keyframe early, and cut a little late.
+    delay, cuts = REORDER * lead_in, [(0, keyframes[0])]
+    for before, keyframe in pairwise(keyframes):
+        number, length = keyframe.number + delay, FIRST_STRETCH if len(cuts) == 1 else STRETCH
+        long_enough = (number - cuts[-1][0]) * step >= length and (len(times) - number) * step >= 2 * FIRST_STRETCH
+        if long_enough and times[number] > np.nan_to_num(times[cuts[-1][0]]):
+            cuts.append((number, before if lead_in else keyframe))
+    edges = [(0.0, 0), *((float(times[number]), number) for number, _ in cuts[1:]), (end, len(times))]
     return [
-        Stretch(start, stop, entry, times[entry.number : last + 1], counted)
-        for start, stop, entry, last in zip(starts, [*starts[1:], end], entries, lasts, strict=True)
+        Stretch(start, stop, entry, times[entry.number : last + REORDER + 1], counted)
+        for (_, entry), ((start, _), (stop, last)) in zip(cuts, pairwise(edges), strict=True)
     ]

@@ -26,7 +26,9 @@ _PLAIN_LUMA = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444
 class Frame:
     """One frame, converted only when and as far as it is needed."""
 
-    def __init__(self, raw: av.VideoFrame, seconds: float, pixel_aspect: float, scalers: dict[str, VideoReformatter]) -> None:
+    def __init__(
+        self, raw: av.VideoFrame, seconds: float, pixel_aspect: float, scalers: dict[str, VideoReformatter]
+    ) -> None:
         check_frame_size(raw.width, raw.height)
         self.seconds, self.damaged = seconds, raw.is_corrupt
         self._raw, self._scalers, self._turns = raw, scalers, round(raw.rotation / 90) % 4

@@ -13,7 +13,9 @@ from roadsight.gui.session import Session
 from roadsight.gui.widgets import label, tip
 
 Index = QModelIndex | QPersistentModelIndex
-Column = tuple[str, Callable[[Any], object], Callable[[Any, str], object] | None]  # title, how to show it, how to change it
+Column = tuple[
+    str, Callable[[Any], object], Callable[[Any, str], object] | None
+]  # title, how to show it, how to change it
 
 
 class Table(QAbstractTableModel):
@@ -37,7 +39,9 @@ class Table(QAbstractTableModel):
         return self._columns[section][0] + " ✎" * bool(self._columns[section][2]) if wanted else None
 
     def flags(self, index: Index) -> Qt.ItemFlag:
-        return super().flags(index) | (Qt.ItemFlag.ItemIsEditable if self._columns[index.column()][2] else Qt.ItemFlag.NoItemFlags)
+        return super().flags(index) | (
+            Qt.ItemFlag.ItemIsEditable if self._columns[index.column()][2] else Qt.ItemFlag.NoItemFlags
+        )
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole, Qt.ItemDataRole.ToolTipRole):
@@ -54,12 +58,16 @@ class Table(QAbstractTableModel):
         return True
 
     def view(self, name: str) -> QTableView:
-        view = QTableView(accessibleName=name, tabKeyNavigation=False, wordWrap=False, textElideMode=Qt.TextElideMode.ElideMiddle)
+        view = QTableView(
+            accessibleName=name, tabKeyNavigation=False, wordWrap=False, textElideMode=Qt.TextElideMode.ElideMiddle
+        )
         view.setModel(self)
         view.verticalHeader().hide()
         view.horizontalHeader().setStretchLastSection(True)
         for number in range(len(self._columns)):
-            view.setColumnWidth(number, min(380, max(170 if self._columns[number][2] else 90, view.sizeHintForColumn(number) + 16)))
+            view.setColumnWidth(
+                number, min(380, max(170 if self._columns[number][2] else 90, view.sizeHintForColumn(number) + 16))
+            )
         return view
 
 
@@ -116,7 +124,9 @@ def show_log(session: Session, parent: QWidget) -> None:
     caveat = "Verify finds an entry that was changed. The log cannot prove who was at the keyboard, that the computer's clock was right, or that nobody rewrote all of it."
     dialog = Dialog(parent, "Log", label(caveat, "quiet", wrap=True), tabs)
     names = {"Entry": "number", "Time (UTC)": "moment", "User": "user", "Action": "action", "Details": "details"}
-    columns: list[Column] = [(title, lambda entry, name=name: getattr(entry, name), None) for title, name in names.items()]  # type: ignore[misc]
+    columns: list[Column] = [
+        (title, lambda entry, name=name: getattr(entry, name), None) for title, name in names.items()
+    ]  # type: ignore[misc]
     tabs.addTab(Table(dialog, lambda: session.case.log()[::-1], columns).view("Log"), "Newest first")
     dialog.resize(1050, 500)
     dialog.open()

@@ -1,7 +1,6 @@
 """The right pane: the selected hit in its frame, with every detection."""
 
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +58,9 @@ class DetectionModel(QAbstractListModel):
             images = {}
             for detection, crop in case.crops(wanted):
                 on_progress(Progress("", 0, 0))
-                images[detection] = as_image(crop).scaled(THUMBNAIL * 2, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation)
+                images[detection] = as_image(crop).scaled(
+                    THUMBNAIL * 2, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
+                )
             return images
 
         def show(images: dict[Detection, QImage]) -> None:
@@ -75,10 +76,16 @@ class DetailPane(QWidget):
         super().__init__(accessibleName="Selected hit")
         self._session, self.player, self.model = session, Player(session), DetectionModel(session)
         self._hit: Hit | None = None
-        self.title, self.facts, self._count = label(role="strong"), label(role="quiet", wrap=True), label(role="heading")
+        self.title, self.facts, self._count = (
+            label(role="strong"),
+            label(role="quiet", wrap=True),
+            label(role="heading"),
+        )
         for text in (self.title, self.facts):
             text.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
-        self.strip = QListView(accessibleName="Detections", viewMode=QListView.ViewMode.IconMode, iconSize=THUMBNAIL, uniformItemSizes=True)  # type: ignore[call-overload]
+        self.strip = QListView(
+            accessibleName="Detections", viewMode=QListView.ViewMode.IconMode, iconSize=THUMBNAIL, uniformItemSizes=True
+        )  # type: ignore[call-overload]
         self.strip.setMovement(QListView.Movement.Static)
         self.strip.setResizeMode(QListView.ResizeMode.Adjust)
         self.strip.setGridSize(THUMBNAIL + QSize(6, self.fontMetrics().height() + 8))
@@ -94,7 +101,9 @@ class DetailPane(QWidget):
             button("Compare", self.compare, name="Compare with the probe (V)"),
             button("Use as probe", self.use_as_probe, name="Use as a probe (P)"),
         )
-        layout = column(self.title, self.facts, self.player, actions, row(self.plate, self.note), self._count, self.strip, margin=10)
+        layout = column(
+            self.title, self.facts, self.player, actions, row(self.plate, self.note), self._count, self.strip, margin=10
+        )
         layout.setStretchFactor(self.player, 5)
         layout.setStretchFactor(self.strip, 2)
         self.setLayout(layout)
@@ -118,11 +127,19 @@ class DetailPane(QWidget):
             return
         seen = hit.sighting
         motion = f"heading {seen.direction}" if seen.direction else "parked" if seen.source.duration else "a still"
-        colour = "monochrome footage" if seen.monochrome else " or ".join(sorted((n for n, p in seen.colours.items() if p >= 0.25), key=lambda n: -seen.colours[n]))
+        colour = (
+            "monochrome footage"
+            if seen.monochrome
+            else " or ".join(sorted((n for n, p in seen.colours.items() if p >= 0.25), key=lambda n: -seen.colours[n]))
+        )
         copies = f" and {len(seen.copies)} identical copies" * bool(seen.copies)
         self.title.setText(f"{seen.camera}  ·  {when(seen)}")
-        self.facts.setText(f"{colour or seen.colour}, {seen.type}, {seen.view} view, {motion}\n{Path(seen.source.path).name}{copies}")
-        self.facts.setToolTip(tip("\n".join([seen.source.path, *(path for path, _ in seen.copies), f"Start: {time_basis(seen)}"])))
+        self.facts.setText(
+            f"{colour or seen.colour}, {seen.type}, {seen.view} view, {motion}\n{Path(seen.source.path).name}{copies}"
+        )
+        self.facts.setToolTip(
+            tip("\n".join([seen.source.path, *(path for path, _ in seen.copies), f"Start: {time_basis(seen)}"]))
+        )
         same = old and (old.sighting.id, old.sighting.source.path) == (seen.id, seen.source.path)
         for edit, text in ((self.plate, seen.plate), (self.note, hit.note)):
             if not (same and edit.hasFocus()):
@@ -155,7 +172,9 @@ class DetailPane(QWidget):
 
     def use_as_probe(self) -> None:
         if self._hit:
-            self._session.change(probes=[*self._session.query.probes, self._session.case.probe_of(self._hit.sighting.id)])
+            self._session.change(
+                probes=[*self._session.query.probes, self._session.case.probe_of(self._hit.sighting.id)]
+            )
 
     def compare(self) -> None:
         if self._hit:
@@ -167,13 +186,24 @@ class CompareDialog(Dialog):
 
     def __init__(self, session: Session, parent: QWidget) -> None:
         self._session, self._turns = session, [0, 0]
-        self.views, self._titles = [PictureView("Probe"), PictureView("Hit")], [label(role="strong"), label(role="strong")]
+        self.views, self._titles = (
+            [PictureView("Probe"), PictureView("Hit")],
+            [label(role="strong"), label(role="strong")],
+        )
         sides = [
             column(row(title, None, button("Next view", lambda side=side: self._turn(side))), view)  # type: ignore[misc]
             for side, (title, view) in enumerate(zip(self._titles, self.views, strict=True))
         ]
-        verdicts = button("✓ Confirm", lambda: session.judge("confirmed")), button("✕ Reject", lambda: session.judge("rejected"))
-        super().__init__(parent, "Compare", row(*sides), row(label("The wheel zooms both pictures, and a drag moves them.", "quiet"), None, *verdicts))
+        verdicts = (
+            button("✓ Confirm", lambda: session.judge("confirmed")),
+            button("✕ Reject", lambda: session.judge("rejected")),
+        )
+        super().__init__(
+            parent,
+            "Compare",
+            row(*sides),
+            row(label("The wheel zooms both pictures, and a drag moves them.", "quiet"), None, *verdicts),
+        )
         for verdict, key in zip(verdicts, "CX", strict=True):
             verdict.setShortcut(key)
         for view, other in zip(self.views, self.views[::-1], strict=True):
@@ -192,7 +222,9 @@ class CompareDialog(Dialog):
         probes, hit = self._session.query.probes, self._session.selected
         probe = probes[self._turns[0] % len(probes)] if probes else None
         self._titles[0].setText("Probe")
-        self.views[0].show_picture(as_image(vehicle_in(probe)) if probe else QImage(), message="" if probe else "This search has no picture.")
+        self.views[0].show_picture(
+            as_image(vehicle_in(probe)) if probe else QImage(), message="" if probe else "This search has no picture."
+        )
         if hit:
             shots = self._session.case.shots(hit.sighting.id)
             self._titles[1].setText(f"{hit.rank}. {hit.sighting.camera[:24]}  ·  {when(hit.sighting)}")

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLayout, QPlainTextEdit, QTextBrowser, QWidget
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QPlainTextEdit, QTextBrowser, QWidget
 
 from roadsight.bundled import RESOURCES
 from roadsight.errors import RoadsightError, WrongCallError
@@ -22,8 +22,13 @@ def parse_time(text: str, near: datetime | None) -> datetime:
     """A date and time, or a time alone, which is taken on the day that puts it nearest to `near`."""
     if near and ":" in text:
         with suppress(ValueError):
-            same_day = datetime.combine(near.date(), time.fromisoformat(text.strip().zfill(5 if text.count(":") == 1 else 8)))
-            return min((same_day + timedelta(days) for days in (0, -1, 1)), key=lambda day: abs(day.replace(tzinfo=None) - near.replace(tzinfo=None)))
+            same_day = datetime.combine(
+                near.date(), time.fromisoformat(text.strip().zfill(5 if text.count(":") == 1 else 8))
+            )
+            return min(
+                (same_day + timedelta(days) for days in (0, -1, 1)),
+                key=lambda day: abs(day.replace(tzinfo=None) - near.replace(tzinfo=None)),
+            )
     try:
         return datetime.fromisoformat(text.strip())
     except ValueError as error:
@@ -62,7 +67,14 @@ class Dialog(QDialog):
 
 class BoxDialog(Dialog):
     def __init__(
-        self, parent: QWidget, title: str, hint: str, image: QImage, box: Box | None, others: Sequence[Box], take: Callable[[Box | None], None]
+        self,
+        parent: QWidget,
+        title: str,
+        hint: str,
+        image: QImage,
+        box: Box | None,
+        others: Sequence[Box],
+        take: Callable[[Box | None], None],
     ) -> None:
         self.view = PictureView(title, drawable=True)
         self.view.show_picture(image, box, others)
@@ -72,7 +84,10 @@ class BoxDialog(Dialog):
 
 
 def name_search(session: Session, parent: QWidget) -> None:
-    name, notes = line_edit("Name"), QPlainTextEdit(accessibleName="Notes", placeholderText="Notes, which go into the report", tabChangesFocus=True)
+    name, notes = (
+        line_edit("Name"),
+        QPlainTextEdit(accessibleName="Notes", placeholderText="Notes, which go into the report", tabChangesFocus=True),
+    )
     name.setText(session.query.name)
     notes.setPlainText(session.case.searches().get(session.query.name, ""))
 
@@ -80,15 +95,31 @@ def name_search(session: Session, parent: QWidget) -> None:
         session.name_search(name.text().strip() or None)
         session.case.edit.search(session.query.name, notes=notes.toPlainText())
 
-    Dialog(parent, "Name this search", label("Its probes, filters and verdicts are kept in the case."), name, notes, act=save).open()
+    Dialog(
+        parent,
+        "Name this search",
+        label("Its probes, filters and verdicts are kept in the case."),
+        name,
+        notes,
+        act=save,
+    ).open()
 
 
 def set_clock(session: Session, parent: QWidget, source: Source, seconds: float) -> None:
     clock, entry = session.case.footage().clocks[source.id], line_edit("True time of this frame", "2024-03-05 14:22:05")
     now = clock.corrected(seconds)
     entry.setText(f"{now:%Y-%m-%d %H:%M:%S}" if now else "")
-    hint = label("What is the true time of this frame? The camera's other times move with it. Set several frames to follow a clock that drifts or was reset.", wrap=True)
-    Dialog(parent, "Set the clock", hint, entry, act=lambda: session.case.edit.anchor(source, seconds, parse_time(entry.text(), now))).open()
+    hint = label(
+        "What is the true time of this frame? The camera's other times move with it. Set several frames to follow a clock that drifts or was reset.",
+        wrap=True,
+    )
+    Dialog(
+        parent,
+        "Set the clock",
+        hint,
+        entry,
+        act=lambda: session.case.edit.anchor(source, seconds, parse_time(entry.text(), now)),
+    ).open()
 
 
 def show_text(parent: QWidget, title: str, resource: str) -> None:

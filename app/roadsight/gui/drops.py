@@ -34,12 +34,17 @@ def unpack(mime: QMimeData, *, on_probes: bool) -> Dropped:
 def _picture_bytes(mime: QMimeData) -> bytes:
     """Browsers hand over the file's bytes under one of several types, or pixels, or a data: address."""
     for form in mime.formats():
-        if re.match(r'image/(png|jpeg|webp|avif)|application/octet-stream|.*"FileContents"', form) and (data := bytes(mime.data(form).data())):
+        if re.match(r'image/(png|jpeg|webp|avif)|application/octet-stream|.*"FileContents"', form) and (
+            data := bytes(mime.data(form).data())
+        ):
             return data
     if mime.hasImage():
         QImage(mime.imageData()).save(buffer := QBuffer(), "PNG")  # type: ignore[call-overload]
         return bytes(buffer.data().data())
-    if inline := re.search(r"data:image/\w+;base64,([\w+/=]+)", " ".join([mime.text(), mime.html(), *(url.toString() for url in mime.urls())])):
+    if inline := re.search(
+        r"data:image/\w+;base64,([\w+/=]+)",
+        " ".join([mime.text(), mime.html(), *(url.toString() for url in mime.urls())]),
+    ):
         with suppress(binascii.Error):
             return base64.b64decode(inline[1])
     return b""

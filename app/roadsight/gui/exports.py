@@ -13,14 +13,21 @@ from roadsight.gui.session import Session
 from roadsight.gui.widgets import ask, label, row
 from roadsight.progress import OnProgress
 
-FORMATS = {"CSV, with the best shots": "csv", "Excel workbook with pictures": "xlsx", "PDF report": "pdf", "JSON": "json"}
+FORMATS = {
+    "CSV, with the best shots": "csv",
+    "Excel workbook with pictures": "xlsx",
+    "PDF report": "pdf",
+    "JSON": "json",
+}
 Write = Callable[[Path, bool, OnProgress], list[Path]]
 
 
 def save_as(session: Session, parent: QWidget, name: str, write: Write) -> None:
     ending = Path(name).suffix
     start = Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation), name)
-    chosen, _ = QFileDialog.getSaveFileName(parent, "Export", str(start), f"*{ending}", options=QFileDialog.Option.DontConfirmOverwrite)
+    chosen, _ = QFileDialog.getSaveFileName(
+        parent, "Export", str(start), f"*{ending}", options=QFileDialog.Option.DontConfirmOverwrite
+    )
     file = Path(chosen if chosen.lower().endswith(ending) else chosen + ending)
 
     def run(*, overwrite: bool) -> None:
@@ -34,7 +41,12 @@ def save_as(session: Session, parent: QWidget, name: str, write: Write) -> None:
             if written:
                 session.noticed.emit(f"Exported {written[0]}, with the manifest {written[-1].name}.")
             else:
-                ask(parent, "Replace it?", f"An export called {file.name} is already there.", {"Replace": lambda: run(overwrite=True)})
+                ask(
+                    parent,
+                    "Replace it?",
+                    f"An export called {file.name} is already there.",
+                    {"Replace": lambda: run(overwrite=True)},
+                )
 
         session.tasks.start("export", work, done, shown=True)
 
@@ -48,16 +60,29 @@ class ExportDialog(Dialog):
         confirmed = sum(judged.verdict == "confirmed" for judged in hits.judgements.values()) if hits is not None else 0
         self.top, self.confirmed = QRadioButton("The top"), QRadioButton(f"The confirmed hits ({confirmed})")
         self.all = QRadioButton(f"All that pass the filters ({hits.passed if hits is not None else 0:,})")
-        self.count, self.form = QSpinBox(accessibleName="How many hits", minimum=1, maximum=1_000_000, value=50), QComboBox(accessibleName="Format")
+        self.count, self.form = (
+            QSpinBox(accessibleName="How many hits", minimum=1, maximum=1_000_000, value=50),
+            QComboBox(accessibleName="Format"),
+        )
         self.form.addItems(list(FORMATS))
         self.confirmed.setEnabled(bool(confirmed))
         (self.confirmed if confirmed else self.top).setChecked(True)
         choices = self.confirmed, row(self.top, self.count, None), self.all
-        super().__init__(parent, "Export hits", label("Hits", "heading"), *choices, label("Format", "heading"), self.form, act=self._export)
+        super().__init__(
+            parent,
+            "Export hits",
+            label("Hits", "heading"),
+            *choices,
+            label("Format", "heading"),
+            self.form,
+            act=self._export,
+        )
 
     def _export(self) -> None:
         case, only_confirmed = self._session.case, self.confirmed.isChecked() or self._session.query.confirmed_only
-        query = replace(self._session.query, top=self.count.value() * self.top.isChecked(), confirmed_only=only_confirmed)
+        query = replace(
+            self._session.query, top=self.count.value() * self.top.isChecked(), confirmed_only=only_confirmed
+        )
 
         def write(file: Path, overwrite: bool, on_progress: OnProgress) -> list[Path]:
             return case.export(case.search(query, log=False), file, overwrite=overwrite, on_progress=on_progress)
@@ -65,7 +90,16 @@ class ExportDialog(Dialog):
         save_as(self._session, self._parent, f"hits.{FORMATS[self.form.currentText()]}", write)
 
 
-def export_footage(session: Session, parent: QWidget, ending: str, seconds: float | None = None, source: int | None = None) -> None:
+def export_footage(
+    session: Session, parent: QWidget, ending: str, seconds: float | None = None, source: int | None = None
+) -> None:
     if session.selected:
         case, key = session.case, session.selected.sighting.id
-        save_as(session, parent, f"sighting-{key}{ending}", lambda file, overwrite, _: case.export_footage(key, file, seconds=seconds, source=source, overwrite=overwrite))
+        save_as(
+            session,
+            parent,
+            f"sighting-{key}{ending}",
+            lambda file, overwrite, _: case.export_footage(
+                key, file, seconds=seconds, source=source, overwrite=overwrite
+            ),
+        )

@@ -1,6 +1,5 @@
 """The filters other than colour."""
 
-from datetime import datetime
 from typing import Any
 
 from PySide6.QtCore import Qt
@@ -10,12 +9,25 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QMenu, QPushBut
 from roadsight.errors import WrongCallError
 from roadsight.gui.dialogs import BoxDialog, parse_time
 from roadsight.gui.session import Session
-from roadsight.gui.widgets import as_image, button, column, holding, label, line_edit, row
+from roadsight.gui.widgets import as_image, button, column, label, line_edit, row
 from roadsight.query import Query, Region
 from roadsight.records import Box
 from roadsight.vocabulary import DIRECTIONS, TYPES, VIEWS
 
-FILTERS = ("colours", "not_colours", "cameras", "types", "views", "directions", "motion", "after", "before", "plate", "region", "confirmed_only")
+FILTERS = (
+    "colours",
+    "not_colours",
+    "cameras",
+    "types",
+    "views",
+    "directions",
+    "motion",
+    "after",
+    "before",
+    "plate",
+    "region",
+    "confirmed_only",
+)
 
 
 class Choices(QPushButton):
@@ -26,7 +38,9 @@ class Choices(QPushButton):
         self._session, self._field = session, field
         self.setProperty("role", "swatch")
         self.setMenu(QMenu(self))
-        self.menu().triggered.connect(lambda: session.change(**{field: tuple(a.data() for a in self.menu().actions() if a.isChecked())}))
+        self.menu().triggered.connect(
+            lambda: session.change(**{field: tuple(a.data() for a in self.menu().actions() if a.isChecked())})
+        )
 
     def offer(self, names: tuple[str, ...]) -> None:
         chosen = getattr(self._session.query, self._field)
@@ -37,7 +51,11 @@ class Choices(QPushButton):
         for action in self.menu().actions():
             action.setCheckable(True)
             action.setChecked(action.data() in chosen)
-        self.setText(self.fontMetrics().elidedText(", ".join(chosen) or "Any", Qt.TextElideMode.ElideRight, 130).replace("&", "&&"))
+        self.setText(
+            self.fontMetrics()
+            .elidedText(", ".join(chosen) or "Any", Qt.TextElideMode.ElideRight, 130)
+            .replace("&", "&&")
+        )
 
 
 class FilterForm(QWidget):
@@ -60,9 +78,17 @@ class FilterForm(QWidget):
         self.confirmed.clicked.connect(lambda on: session.change(confirmed_only=on))
         titles = "Camera", "From", "Until", "Type", "View", "Heading", "Motion", "Region", "Plate", ""
         cameras, *others = self.lists.values()
-        for title, widget in zip(titles, (cameras, *self.times.values(), *others, self.motion, self.region, self.plate, self.confirmed), strict=True):
+        for title, widget in zip(
+            titles,
+            (cameras, *self.times.values(), *others, self.motion, self.region, self.plate, self.confirmed),
+            strict=True,
+        ):
             form.addRow(title, widget)
-        self._clear = button("Clear", lambda: session.change(**{name: getattr(Query(), name) for name in FILTERS}), name="Clear all filters")
+        self._clear = button(
+            "Clear",
+            lambda: session.change(**{name: getattr(Query(), name) for name in FILTERS}),
+            name="Clear all filters",
+        )
         self.setLayout(column(row(label("Filters", "heading"), None, self._clear), form))
         session.query_changed.connect(self._show_query)
         session.footage_changed.connect(self._offer)
@@ -100,7 +126,19 @@ class FilterForm(QWidget):
                 shares: Any = box and tuple(round(value / side, 4) for value, side in zip(box, size, strict=True))
                 session.change(region=shares and Region(seen.camera, shares))
 
-            drawn: Any = tuple(share * side for share, side in zip(old.box, size, strict=True)) if old and old.camera == seen.camera else None
-            BoxDialog(self, f"Region on {seen.camera}", "Drag a box over the place that the vehicle must pass through.", image, drawn, (), take).open()
+            drawn: Any = (
+                tuple(share * side for share, side in zip(old.box, size, strict=True))
+                if old and old.camera == seen.camera
+                else None
+            )
+            BoxDialog(
+                self,
+                f"Region on {seen.camera}",
+                "Drag a box over the place that the vehicle must pass through.",
+                image,
+                drawn,
+                (),
+                take,
+            ).open()
 
         session.tasks.start("region", lambda _: as_image(case.frame(seen.source, seen.seconds)[1]), show)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QRectF, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QImage, QKeyEvent, QPainter, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
@@ -49,10 +49,17 @@ class HitModel(QAbstractTableModel):
         return self.columns
 
     def flags(self, index: Index) -> Qt.ItemFlag:
-        return Qt.ItemFlag.NoItemFlags if self.place(index) is None else Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+        return (
+            Qt.ItemFlag.NoItemFlags
+            if self.place(index) is None
+            else Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+        )
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        if role not in (Qt.ItemDataRole.AccessibleTextRole, Qt.ItemDataRole.ToolTipRole) or (place := self.place(index)) is None:
+        if (
+            role not in (Qt.ItemDataRole.AccessibleTextRole, Qt.ItemDataRole.ToolTipRole)
+            or (place := self.place(index)) is None
+        ):
             return None
         hit = self.hit(place)
         text = f"{hit.rank}. {hit.sighting.colour} {hit.sighting.type}, {hit.sighting.camera}, {when(hit.sighting)} {hit.verdict or ''}"
@@ -67,7 +74,12 @@ class _Card(QStyledItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         if (place := self._model.place(index)) is None:
             return
-        hit, image, chosen, palette = self._model.hit(place), self._model.shot(place), self._model.session.selected, option.palette
+        hit, image, chosen, palette = (
+            self._model.hit(place),
+            self._model.shot(place),
+            self._model.session.selected,
+            option.palette,
+        )
         card, line = QRectF(option.rect).adjusted(4, 4, -4, -4), option.fontMetrics.height()
         painter.save()
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
@@ -75,7 +87,9 @@ class _Card(QStyledItemDelegate):
         painter.setBrush(palette.button())
         painter.drawRoundedRect(card, 6, 6)
         painter.setOpacity(0.4 if hit.verdict == "rejected" else 1)
-        painter.drawImage(fitted(image.size(), QRectF(card.left() + 5, card.top() + 5, card.width() - 10, PICTURE_HEIGHT)), image)
+        painter.drawImage(
+            fitted(image.size(), QRectF(card.left() + 5, card.top() + 5, card.width() - 10, PICTURE_HEIGHT)), image
+        )
         painter.setOpacity(1)
         text = QRectF(card.left() + 7, card.top() + PICTURE_HEIGHT + 9, card.width() - 14, line)
         score = "" if hit.score is None else f"{hit.score:.2f}"
@@ -85,17 +99,25 @@ class _Card(QStyledItemDelegate):
             painter.drawEllipse(QRectF(text.left(), text.center().y() - 4.5, 9, 9))
         painter.setPen(palette.text().color())
         room = int(text.width()) - 18 - option.fontMetrics.horizontalAdvance(score)
-        painter.drawText(text.adjusted(14, 0, 0, 0), option.fontMetrics.elidedText(hit.sighting.camera, Qt.TextElideMode.ElideMiddle, room))
+        painter.drawText(
+            text.adjusted(14, 0, 0, 0),
+            option.fontMetrics.elidedText(hit.sighting.camera, Qt.TextElideMode.ElideMiddle, room),
+        )
         painter.setPen(palette.placeholderText().color())
         painter.drawText(text, Qt.AlignmentFlag.AlignRight, score)
         small = QFont(option.font)
         small.setPointSizeF(small.pointSizeF() * 0.9)
         painter.setFont(small)
         time = ("≈ " if hit.sighting.rate_assumed else "") + when(hit.sighting)
-        painter.drawText(text.translated(0, line + 1), painter.fontMetrics().elidedText(time, Qt.TextElideMode.ElideRight, int(text.width())))
+        painter.drawText(
+            text.translated(0, line + 1),
+            painter.fontMetrics().elidedText(time, Qt.TextElideMode.ElideRight, int(text.width())),
+        )
         if hit.score is not None or hit.verdict:
             badge = {"confirmed": "✓ confirmed", "rejected": "✕ rejected", None: str(hit.rank)}[hit.verdict]
-            area = QRectF(card.left() + 5, card.top() + 5, painter.fontMetrics().horizontalAdvance(badge) + 12, line + 2)
+            area = QRectF(
+                card.left() + 5, card.top() + 5, painter.fontMetrics().horizontalAdvance(badge) + 12, line + 2
+            )
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(VERDICTS.get(hit.verdict or "", QColor(0, 0, 0, 170)))
             painter.drawRoundedRect(area, 4, 4)

@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import re
 import sys
 from pathlib import Path
 
@@ -39,9 +38,13 @@ def missing_packages(libraries: dict[str, str]) -> list[str]:
 def check_display() -> None:
     platform = os.environ.get("QT_QPA_PLATFORM") or ("wayland" if os.environ.get("WAYLAND_DISPLAY") else "xcb")
     if missing := missing_packages(PACKAGES | (X11_PACKAGES if platform == "xcb" else {})):
-        raise RoadsightError(f"The window needs system libraries. On Debian or Ubuntu: sudo apt install {' '.join(missing)}")
+        raise RoadsightError(
+            f"The window needs system libraries. On Debian or Ubuntu: sudo apt install {' '.join(missing)}"
+        )
     if platform == "xcb" and not os.environ.get("DISPLAY"):
-        raise RoadsightError("There is no display to open the window on. `roadsight --help` lists the commands that need none.")
+        raise RoadsightError(
+            "There is no display to open the window on. `roadsight --help` lists the commands that need none."
+        )
 
 
 def launch(path: Path | None, models: Path | None) -> None:

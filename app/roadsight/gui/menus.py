@@ -30,13 +30,20 @@ def _fill(menu: QMenu, entries: list[Entry]) -> list[QAction]:
 def build_menus(window: "MainWindow") -> list[QAction]:
     """Returns the actions that need an open case."""
     session, player = window.session, window.detail.player
-    file, search, hit, case, view, helping = (window.menuBar().addMenu(title) for title in ("&File", "&Search", "H&it", "&Case", "&View", "&Help"))
-    _fill(file, [("&Open Footage…", "Ctrl+O", window.choose_footage), ("Open &Case…", "Ctrl+Shift+O", window.choose_case)])
+    file, search, hit, case, view, helping = (
+        window.menuBar().addMenu(title) for title in ("&File", "&Search", "H&it", "&Case", "&View", "&Help")
+    )
+    _fill(
+        file, [("&Open Footage…", "Ctrl+O", window.choose_footage), ("Open &Case…", "Ctrl+Shift+O", window.choose_case)]
+    )
     recent = file.addMenu("&Recent Cases")
 
     def list_recent() -> None:
         recent.clear()
-        _fill(recent, [(str(path).replace("&", "&&"), "", lambda path=path: window.open_path(path)) for path in window.recent()])  # type: ignore[misc]
+        _fill(
+            recent,
+            [(str(path).replace("&", "&&"), "", lambda path=path: window.open_path(path)) for path in window.recent()],
+        )  # type: ignore[misc]
 
     recent.aboutToShow.connect(list_recent)
     needy = _fill(file, [
@@ -65,7 +72,10 @@ def build_menus(window: "MainWindow") -> list[QAction]:
     ])  # fmt: skip
     window.grid.addActions(judging)
     hit.addSeparator()
-    for action, keys in ((session.undo.createUndoAction(hit), QKeySequence.StandardKey.Undo), (session.undo.createRedoAction(hit), QKeySequence.StandardKey.Redo)):
+    for action, keys in (
+        (session.undo.createUndoAction(hit), QKeySequence.StandardKey.Undo),
+        (session.undo.createRedoAction(hit), QKeySequence.StandardKey.Redo),
+    ):
         action.setShortcuts(keys)
         hit.addAction(action)
     needy += judging + _fill(hit, [
@@ -84,7 +94,9 @@ def build_menus(window: "MainWindow") -> list[QAction]:
         ("&Log…", "Ctrl+L", lambda: case_dialogs.show_log(session, window)),
         None,
     ])  # fmt: skip
-    (fast,) = _fill(case, [("&Fast Indexing, with No Download", "", lambda: window.settings.setValue("fast", not window.is_fast()))])
+    (fast,) = _fill(
+        case, [("&Fast Indexing, with No Download", "", lambda: window.settings.setValue("fast", not window.is_fast()))]
+    )
     fast.setCheckable(True)
     fast.setChecked(window.is_fast())
     themes = QActionGroup(view)

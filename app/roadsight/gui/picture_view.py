@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
@@ -34,7 +34,9 @@ class PictureView(QWidget):
         self.setMinimumSize(160, 110)
         self.setCursor(Qt.CursorShape.CrossCursor if drawable else Qt.CursorShape.OpenHandCursor)
 
-    def show_picture(self, image: QImage, box: Box | None = None, others: Sequence[Box] = (), message: str = "") -> None:
+    def show_picture(
+        self, image: QImage, box: Box | None = None, others: Sequence[Box] = (), message: str = ""
+    ) -> None:
         self.image, self.box, self._others, self.message, self._drawn = image, box, others, message, None
         self.update()
 
@@ -51,7 +53,9 @@ class PictureView(QWidget):
     def placement(self) -> tuple[QPointF, float]:
         """Where the picture's corner is in the widget, and the widget's pixels to one of the picture's."""
         scale = self._zoom * fitted(self.image.size(), QRectF(self.rect())).width() / max(1, self.image.width()) or 1
-        return QRectF(self.rect()).center() - QPointF(self._centre.x() * self.image.width(), self._centre.y() * self.image.height()) * scale, scale
+        return QRectF(self.rect()).center() - QPointF(
+            self._centre.x() * self.image.width(), self._centre.y() * self.image.height()
+        ) * scale, scale
 
     def _in_picture(self, point: QPointF) -> QPointF:
         corner, scale = self.placement()
@@ -61,7 +65,11 @@ class PictureView(QWidget):
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), self.palette().alternateBase())
             painter.setPen(self.palette().placeholderText().color())
-            painter.drawText(self.rect().adjusted(12, 0, -12, 0), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self.message)
+            painter.drawText(
+                self.rect().adjusted(12, 0, -12, 0),
+                Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap,
+                self.message,
+            )
             corner, scale = self.placement()
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.translate(corner)
@@ -92,13 +100,17 @@ class PictureView(QWidget):
             self.update()
         else:
             shift = self._pressed - point
-            self._move(self._zoom, self._centre + QPointF(shift.x() / self.image.width(), shift.y() / self.image.height()))
+            self._move(
+                self._zoom, self._centre + QPointF(shift.x() / self.image.width(), shift.y() / self.image.height())
+            )
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if self._pressed is not None and self._drawable and event.button() == Qt.MouseButton.LeftButton:
             under = [QRectF(*box) for box in self._others if QRectF(*box).contains(self._pressed)]
             big_enough = self._drawn and min(self._drawn.width(), self._drawn.height()) * self.placement()[1] > 6
-            self._choose(self._drawn if big_enough else min(under, key=lambda box: box.width() * box.height(), default=None))
+            self._choose(
+                self._drawn if big_enough else min(under, key=lambda box: box.width() * box.height(), default=None)
+            )
         self._pressed = None
 
     def _choose(self, chosen: QRectF | None) -> None:
@@ -112,10 +124,16 @@ class PictureView(QWidget):
         key, held, whole = event.key(), event.modifiers(), QRectF(self.image.rect())
         if key in (Qt.Key.Key_Plus, Qt.Key.Key_Equal, Qt.Key.Key_Minus):
             self._move(self._zoom * (0.8 if key == Qt.Key.Key_Minus else 1.25), self._centre)
-        elif key in _STEPS and self._drawable and held & (Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier):
+        elif (
+            key in _STEPS
+            and self._drawable
+            and held & (Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier)
+        ):
             x, y = (step * whole.width() / 80 for step in _STEPS[Qt.Key(key)])
             box = self._drawn or (QRectF(*self.box) if self.box else QRectF(whole.center() * 0.75, whole.size() / 4))
-            self._drawn = (box.adjusted(0, 0, x, y) if held & Qt.KeyboardModifier.ShiftModifier else box.translated(x, y)) & whole
+            self._drawn = (
+                box.adjusted(0, 0, x, y) if held & Qt.KeyboardModifier.ShiftModifier else box.translated(x, y)
+            ) & whole
             self.update()
         elif key in _STEPS and self._zoom > 1:
             self._move(self._zoom, self._centre + QPointF(*_STEPS[Qt.Key(key)]) * (0.1 / self._zoom))

@@ -5,8 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-from PySide6.QtCore import QBuffer, QPointF, Qt, QTimer, Signal
+from PySide6.QtCore import QBuffer, QPointF, Qt, QTimer
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QSlider, QWidget
 
@@ -17,7 +16,6 @@ from roadsight.gui.session import Session
 from roadsight.gui.widgets import as_image, button, column, label, row
 from roadsight.records import Box, Picture
 from roadsight.store.sightings import Detection, Sighting
-from roadsight.store.sources import Source
 
 LONGEST_UNSEEN = 5.5  # seconds between two detections across which the box is still drawn
 LONGEST_WAIT = 0.5  # seconds; a gap in a motion-triggered recording is not sat through
@@ -28,10 +26,15 @@ def box_at(detections: list[Detection], seconds: float) -> Box | None:
     place = bisect_left(detections, seconds - 1e-4, key=lambda detection: detection.seconds)
     if place < len(detections) and detections[place].seconds <= seconds + 1e-4:
         return detections[place].box
-    if not 0 < place < len(detections) or (span := detections[place].seconds - detections[place - 1].seconds) > LONGEST_UNSEEN:
+    if (
+        not 0 < place < len(detections)
+        or (span := detections[place].seconds - detections[place - 1].seconds) > LONGEST_UNSEEN
+    ):
         return None
     share = (seconds - detections[place - 1].seconds) / span
-    x, y, width, height = (a + share * (b - a) for a, b in zip(detections[place - 1].box, detections[place].box, strict=True))
+    x, y, width, height = (
+        a + share * (b - a) for a, b in zip(detections[place - 1].box, detections[place].box, strict=True)
+    )
     return x, y, width, height
 
 
@@ -47,9 +50,17 @@ class Player(QWidget):
         self.view.box_chosen.connect(self._search_box)
         self.play = button("Play", self.toggle, name="Play or pause (Space)")
         self.play.setCheckable(True)
-        self.slider, self.time = QSlider(Qt.Orientation.Horizontal, accessibleName="Position in the source", pageStep=10_000, singleStep=1000), label(role="quiet")
+        self.slider, self.time = (
+            QSlider(
+                Qt.Orientation.Horizontal, accessibleName="Position in the source", pageStep=10_000, singleStep=1000
+            ),
+            label(role="quiet"),
+        )
         self.slider.actionTriggered.connect(lambda: self.seek(self.slider.sliderPosition() / 1000))
-        back, forward = button("‹", lambda: self.step(-1), name="Previous frame (,)"), button("›", lambda: self.step(1), name="Next frame (.)")  # noqa: RUF001
+        back, forward = (
+            button("‹", lambda: self.step(-1), name="Previous frame (,)"),
+            button("›", lambda: self.step(1), name="Next frame (.)"),
+        )  # noqa: RUF001
         clock = button("Set clock…", self.set_clock, name="Say what the true time of this frame is")
         self.setLayout(column(self.view, row(self.play, back, forward, self.slider), row(self.time, None, clock)))
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
@@ -77,7 +88,13 @@ class Player(QWidget):
         def first(_: object) -> tuple[Iterator[tuple[float, Picture]], tuple[float, Picture] | None]:
             return (frames := case.frames(source, seconds, step)), next(frames, None)
 
-        self._session.tasks.start("frames", first, self._arrived, replace=True, on_error=lambda text: self.view.show_picture(QImage(), message=text))
+        self._session.tasks.start(
+            "frames",
+            first,
+            self._arrived,
+            replace=True,
+            on_error=lambda text: self.view.show_picture(QImage(), message=text),
+        )
 
     def _next(self) -> None:
         if (frames := self._frames) and not self._session.tasks.busy("frames"):

@@ -3,11 +3,18 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
-from PySide6.QtWidgets import QButtonGroup, QComboBox, QFrame, QGridLayout, QListWidget, QListWidgetItem, QRadioButton, QScrollArea, QWidget
+from PySide6.QtWidgets import (
+    QComboBox,
+    QFrame,
+    QGridLayout,
+    QListWidget,
+    QListWidgetItem,
+    QRadioButton,
+    QScrollArea,
+)
 
 from roadsight.gui import dialogs
 from roadsight.gui.filter_form import FilterForm
@@ -24,7 +31,9 @@ TYPING_PAUSE = 450  # milliseconds
 def _icon(probe: Probe) -> QIcon:
     from roadsight.case.probes import vehicle_in
 
-    scaled = as_image(vehicle_in(probe)).scaled(224, 160, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation)
+    scaled = as_image(vehicle_in(probe)).scaled(
+        224, 160, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
+    )
     icon = QIcon(pixmap := QPixmap.fromImage(scaled))
     icon.addPixmap(pixmap, QIcon.Mode.Selected)  # a tint would misstate the vehicle's colour
     return icon
@@ -44,20 +53,34 @@ def _swatch(colour: str) -> QIcon:
 
 class ProbePane(QScrollArea):
     def __init__(self, session: Session, choose_pictures: Callable[[], None]) -> None:
-        super().__init__(widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff, accessibleName="Search")
+        super().__init__(
+            widgetResizable=True,
+            horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff,
+            accessibleName="Search",
+        )
         self._session = session
-        self.searches = QComboBox(accessibleName="Saved searches", sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.searches = QComboBox(
+            accessibleName="Saved searches",
+            sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon,
+        )
         self.searches.activated.connect(lambda: session.show_search(self.searches.currentData()))
-        self.probes = QListWidget(accessibleName="Probes", viewMode=QListWidget.ViewMode.IconMode, iconSize=QSize(112, 80), wrapping=False)  # type: ignore[call-overload]
+        self.probes = QListWidget(
+            accessibleName="Probes", viewMode=QListWidget.ViewMode.IconMode, iconSize=QSize(112, 80), wrapping=False
+        )  # type: ignore[call-overload]
         self.probes.setMovement(QListWidget.Movement.Static)
         self.probes.setFixedHeight(102)
         self.probes.itemActivated.connect(self.choose_box)
-        self._hint = label("Drop or paste a picture of the vehicle here. A whole street photo will do.", "quiet", wrap=True)
+        self._hint = label(
+            "Drop or paste a picture of the vehicle here. A whole street photo will do.", "quiet", wrap=True
+        )
         self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._hint.setFixedHeight(102)
         (well := QFrame()).setProperty("role", "drop")
         well.setLayout(column(self._hint, self.probes, margin=4))
-        self._edits = [button("Box…", self.choose_box, name="Pick another vehicle or draw a box"), button("Remove", self._remove, name="Remove the probe")]
+        self._edits = [
+            button("Box…", self.choose_box, name="Pick another vehicle or draw a box"),
+            button("Remove", self._remove, name="Remove the probe"),
+        ]
         self.words = line_edit("A witness's words", "or words: white van with a ladder")
         self._pause = QTimer(self, singleShot=True, interval=TYPING_PAUSE)
         self._pause.timeout.connect(lambda: session.change(text=self.words.text()))
@@ -111,11 +134,18 @@ class ProbePane(QScrollArea):
             self.colour_rule.setCurrentIndex(not query.colours)
 
     def _pick_colours(self) -> None:
-        chosen, leave_out = tuple(name for name, swatch in self.swatches.items() if swatch.isChecked()), self.colour_rule.currentIndex()
+        chosen, leave_out = (
+            tuple(name for name, swatch in self.swatches.items() if swatch.isChecked()),
+            self.colour_rule.currentIndex(),
+        )
         self._session.change(colours=() if leave_out else chosen, not_colours=chosen if leave_out else ())
 
     def _remove(self) -> None:
-        self._session.change(probes=[probe for place, probe in enumerate(self._session.query.probes) if place != self.probes.currentRow()])
+        self._session.change(
+            probes=[
+                probe for place, probe in enumerate(self._session.query.probes) if place != self.probes.currentRow()
+            ]
+        )
 
     def choose_box(self) -> None:
         from roadsight.footage.stills import read_picture
@@ -128,4 +158,12 @@ class ProbePane(QScrollArea):
             self._session.change(probes=probes)
 
         hint = "Click a vehicle, or drag a box around one."
-        dialogs.BoxDialog(self, "Choose the vehicle", hint, as_image(read_picture(probe.picture)), probe.box, probe.vehicles or (), take).open()
+        dialogs.BoxDialog(
+            self,
+            "Choose the vehicle",
+            hint,
+            as_image(read_picture(probe.picture)),
+            probe.box,
+            probe.vehicles or (),
+            take,
+        ).open()

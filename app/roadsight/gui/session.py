@@ -1,6 +1,5 @@
 """The open case and the search being made in it. Every pane shows this and changes it."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -13,7 +12,7 @@ from roadsight.case import Case
 from roadsight.case.hits import Hits
 from roadsight.errors import RoadsightError, WrongCallError
 from roadsight.gui.tasks import Tasks
-from roadsight.indexing.run import IndexOptions, IndexReport
+from roadsight.indexing.run import IndexOptions
 from roadsight.limits import PROBES_A_SEARCH
 from roadsight.progress import OnProgress, Progress
 from roadsight.query import Probe, Query
@@ -83,7 +82,9 @@ class Session(QObject):
 
     def index(self, paths: list[Path], options: IndexOptions) -> None:
         case = self.case
-        self.tasks.start("index", lambda on_progress: case.index(paths, options, on_progress), self.indexed.emit, shown=True)
+        self.tasks.start(
+            "index", lambda on_progress: case.index(paths, options, on_progress), self.indexed.emit, shown=True
+        )
 
     def _follow_the_case(self) -> None:
         """Show what indexing has added, whether here or in another program."""
@@ -129,7 +130,9 @@ class Session(QObject):
         case, ranked = self.case, bool(self.query.probes or self.query.text.strip() or self.query.name)
         query = replace(self.query, top=self._ranked * ranked)
         # A refresh must not cancel a search that is still to be logged.
-        self.tasks.start("search", lambda _: case.search(query, log=log), self._found, replace=log, on_error=self._search_failed)
+        self.tasks.start(
+            "search", lambda _: case.search(query, log=log), self._found, replace=log, on_error=self._search_failed
+        )
 
     def _search_failed(self, message: str) -> None:
         """The last list must not stay on show as if it answered this query."""
@@ -147,7 +150,10 @@ class Session(QObject):
         if self._wanted == "unjudged":
             if self.tasks.busy("search"):
                 return  # this list is from before the verdict
-            place = next((n for n, key in enumerate(hits.ids) if not (key in hits.judgements and hits.judgements[key].verdict)), 0)
+            place = next(
+                (n for n, key in enumerate(hits.ids) if not (key in hits.judgements and hits.judgements[key].verdict)),
+                0,
+            )
         else:
             place = (hits.place_of(self._wanted) or 0) if isinstance(self._wanted, int) else 0
         self.hits, wanted = hits, self._wanted
@@ -196,7 +202,11 @@ class Session(QObject):
 
     def _add(self, results: list[Probe | RoadsightError], *, each: bool) -> None:
         probes = [result for result in results if isinstance(result, Probe)]
-        empty = [f"No vehicle was found in {Path(p.name).name}, so all of it is used. Choose Box… to mark one." for p in probes if p.vehicles == ()]
+        empty = [
+            f"No vehicle was found in {Path(p.name).name}, so all of it is used. Choose Box… to mark one."
+            for p in probes
+            if p.vehicles == ()
+        ]
         if problems := [str(result) for result in results if not isinstance(result, Probe)] + empty:
             self.noticed.emit("\n".join(problems[:4]) + f"\n…and {len(problems) - 4} more." * (len(problems) > 4))
         if not each:

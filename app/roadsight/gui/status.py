@@ -1,7 +1,5 @@
 """The notice above the panes, and the progress below them."""
 
-from collections.abc import Callable
-
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame, QProgressBar, QStatusBar
 
@@ -36,7 +34,13 @@ class Notice(QFrame):
 def _time_left(seconds: float | None) -> str:
     if seconds is None:
         return ""
-    amount = f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{max(1, seconds):.0f} s"
+    amount = (
+        f"{seconds / 3600:.1f} hours"
+        if seconds > 5400
+        else f"{seconds / 60:.0f} minutes"
+        if seconds > 90
+        else f"{max(1, seconds):.0f} s"
+    )
     return f", about {amount} left"
 
 
@@ -64,7 +68,11 @@ class Status(QStatusBar):
         task = next((task for task in reversed(self._tasks.active) if task.shown), None)
         self.bar.setVisible(bool(task))
         self.cancel.setVisible(bool(task))
-        self.stage.setText(f"{task.progress.stage}{_time_left(task.seconds_left())}" if task else "Searching" * self._tasks.busy("search"))
+        self.stage.setText(
+            f"{task.progress.stage}{_time_left(task.seconds_left())}"
+            if task
+            else "Searching" * self._tasks.busy("search")
+        )
         if task:
             self.bar.setMaximum(1000 if task.progress.total else 0)
             self.bar.setValue(int(1000 * task.progress.done / (task.progress.total or 1)))

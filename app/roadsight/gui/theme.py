@@ -38,7 +38,9 @@ def apply_theme(choice: str) -> None:
         for role in roles:
             palette.setColor(getattr(QPalette.ColorRole, role), QColor(colours[name]))
             if name == "text":
-                palette.setColor(QPalette.ColorGroup.Disabled, getattr(QPalette.ColorRole, role), QColor(colours["quiet"]))
+                palette.setColor(
+                    QPalette.ColorGroup.Disabled, getattr(QPalette.ColorRole, role), QColor(colours["quiet"])
+                )
     palette.setColor(QPalette.ColorRole.HighlightedText, QColor("white"))
     application = QApplication.instance()
     assert isinstance(application, QApplication)

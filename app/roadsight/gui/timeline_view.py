@@ -6,12 +6,11 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
+from PySide6.QtGui import QBrush, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
 from roadsight.case import Case
 from roadsight.case.hits import Hits
-from roadsight.export.rows import offset_text
 from roadsight.gui.session import Session
 from roadsight.gui.theme import BOX, VERDICTS
 from roadsight.records import Span
@@ -32,18 +31,40 @@ class Row:
 def timeline_rows(case: Case, hits: Hits) -> list[Row]:
     shown = [hit for hit in hits[: MARKED[hits.scores is not None] + len(hits.judgements)] if hit.verdict != "rejected"]
     footage, dated, undated = case.footage(), [], []
-    places = [(source, hit) for hit in shown for source in (hit.sighting.source, *footage.copies.get(hit.sighting.source.id, ()))]
+    places = [
+        (source, hit)
+        for hit in shown
+        for source in (hit.sighting.source, *footage.copies.get(hit.sighting.source.id, ()))
+    ]
     for lane in case.timeline():
-        own = [(source, footage.clocks[source.id].instant(hit.sighting.seconds), hit) for source, hit in places if source.camera_id == lane.camera.id]
+        own = [
+            (source, footage.clocks[source.id].instant(hit.sighting.seconds), hit)
+            for source, hit in places
+            if source.camera_id == lane.camera.id
+        ]
         if lane.covered or not lane.undated:
-            dated.append(Row(lane.camera.name, lane.covered, 0, [(instant, hit) for _, instant, hit in own if instant is not None]))
+            dated.append(
+                Row(
+                    lane.camera.name,
+                    lane.covered,
+                    0,
+                    [(instant, hit) for _, instant, hit in own if instant is not None],
+                )
+            )
         starts, covered, length = {}, [], 0.0
         for source, spans in lane.undated:
             starts[source.id] = length
             covered += [(length + start, length + (end or 1)) for start, end in spans]
             length += source.duration or 1
         if length:
-            undated.append(Row(lane.camera.name, covered, length, [(starts[s.id] + hit.sighting.seconds, hit) for s, _, hit in own if s.id in starts]))
+            undated.append(
+                Row(
+                    lane.camera.name,
+                    covered,
+                    length,
+                    [(starts[s.id] + hit.sighting.seconds, hit) for s, _, hit in own if s.id in starts],
+                )
+            )
     return dated + undated
 
 
@@ -73,7 +94,9 @@ class TimelineView(QWidget):
         return min(edges) - margin, max(edges) + margin
 
     def _area(self, number: int) -> QRectF:
-        return QRectF(NAMES, AXIS + number * LANE + 2, self.width() - NAMES - 12 - 130 * bool(self.rows[number].length), LANE - 5)
+        return QRectF(
+            NAMES, AXIS + number * LANE + 2, self.width() - NAMES - 12 - 130 * bool(self.rows[number].length), LANE - 5
+        )
 
     def _placed(self) -> tuple[list[QRectF], list[tuple[QPointF, float | None, Hit]]]:
         """Covered spans and marks in pixels. Each mark has its instant, if that is known."""
@@ -81,8 +104,15 @@ class TimelineView(QWidget):
         for number, row in enumerate(self.rows):
             area, (low, high) = self._area(number), (0, row.length) if row.length else clock
             scale = area.width() / (high - low)
-            bars += [QRectF(area.left() + (a - low) * scale, area.top(), max(1.5, (b - a) * scale), area.height()) & area for a, b in row.covered]
-            marks += [(QPointF(area.left() + (at - low) * scale, area.center().y()), None if row.length else at, hit) for at, hit in row.marks if low <= at <= high]
+            bars += [
+                QRectF(area.left() + (a - low) * scale, area.top(), max(1.5, (b - a) * scale), area.height()) & area
+                for a, b in row.covered
+            ]
+            marks += [
+                (QPointF(area.left() + (at - low) * scale, area.center().y()), None if row.length else at, hit)
+                for at, hit in row.marks
+                if low <= at <= high
+            ]
         return bars, marks
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -92,15 +122,23 @@ class TimelineView(QWidget):
             for number, row in enumerate(self.rows):
                 area = self._area(number)
                 painter.setPen(palette.text().color())
-                painter.drawText(QRectF(10, area.top() - 2, NAMES, LANE), middle, self.fontMetrics().elidedText(row.name, Qt.TextElideMode.ElideMiddle, NAMES - 18))
+                painter.drawText(
+                    QRectF(10, area.top() - 2, NAMES, LANE),
+                    middle,
+                    self.fontMetrics().elidedText(row.name, Qt.TextElideMode.ElideMiddle, NAMES - 18),
+                )
                 painter.fillRect(area, QBrush(palette.placeholderText().color(), Qt.BrushStyle.BDiagPattern))
                 painter.setPen(palette.placeholderText().color())
-                painter.drawText(QRectF(area.right() + 8, area.top() - 2, 134, LANE), middle, "start unknown" * bool(row.length))
+                painter.drawText(
+                    QRectF(area.right() + 8, area.top() - 2, 134, LANE), middle, "start unknown" * bool(row.length)
+                )
             for bar in bars:
                 painter.fillRect(bar, palette.mid())
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QPen(palette.highlight(), 2))
-            painter.drawLines([QLineF(point - QPointF(0, 5), point + QPointF(0, 5)) for point, _, hit in marks if not hit.verdict])
+            painter.drawLines(
+                [QLineF(point - QPointF(0, 5), point + QPointF(0, 5)) for point, _, hit in marks if not hit.verdict]
+            )
             route = sorted((mark for mark in marks if mark[2].verdict), key=lambda mark: mark[1] or float("inf"))
             painter.setPen(QPen(VERDICTS["confirmed"], 1.5))
             painter.drawLines([QLineF(before[0], after[0]) for before, after in pairwise(route) if after[1]])
@@ -109,7 +147,11 @@ class TimelineView(QWidget):
                 painter.setBrush(VERDICTS["confirmed"])
                 painter.drawEllipse(point, 8, 8)
                 painter.setPen(Qt.GlobalColor.white)
-                painter.drawText(QRectF(point - QPointF(10, 10), point + QPointF(10, 10)), Qt.AlignmentFlag.AlignCenter, str(number) if instant else "✓")
+                painter.drawText(
+                    QRectF(point - QPointF(10, 10), point + QPointF(10, 10)),
+                    Qt.AlignmentFlag.AlignCenter,
+                    str(number) if instant else "✓",
+                )
             painter.setPen(QPen(BOX, 2))
             painter.setBrush(Qt.BrushStyle.NoBrush)
             for point, _, hit in marks:
@@ -124,13 +166,21 @@ class TimelineView(QWidget):
             for number, x in enumerate(range(0, width - 130, 190)):
                 moment = datetime.fromtimestamp(low + (high - low) * x / width, self._zone)
                 painter.drawLine(NAMES + x, 6, NAMES + x, AXIS)
-                painter.drawText(NAMES + x + 4, AXIS - 7, f"{moment:%Y-%m-%d %H:%M:%S}" if not number or high - low > 40_000 else f"{moment:%H:%M:%S}")
+                painter.drawText(
+                    NAMES + x + 4,
+                    AXIS - 7,
+                    f"{moment:%Y-%m-%d %H:%M:%S}" if not number or high - low > 40_000 else f"{moment:%H:%M:%S}",
+                )
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
             event.ignore()
             return
-        (first, last), (low, high), factor = self._whole(), self._zoomed or self._whole(), 0.997 ** event.angleDelta().y()
+        (first, last), (low, high), factor = (
+            self._whole(),
+            self._zoomed or self._whole(),
+            0.997 ** event.angleDelta().y(),
+        )
         at = low + (high - low) * (event.position().x() - NAMES) / (self.width() - NAMES - 12)
         low, high = max(first, at - (at - low) * factor), min(last, at + (high - at) * factor)
         if high - low > 2:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QWidget
 
@@ -17,7 +16,12 @@ STEPS = (
 )
 
 
-def welcome_page(recent: list[Path], open_footage: Callable[[], None], open_case: Callable[[], None], open_path: Callable[[Path], None]) -> QWidget:
+def welcome_page(
+    recent: list[Path],
+    open_footage: Callable[[], None],
+    open_case: Callable[[], None],
+    open_path: Callable[[Path], None],
+) -> QWidget:
     logo = label()
     logo.setPixmap(QIcon(str(RESOURCES / "roadsight.svg")).pixmap(64, 64))
     cases = [button(path.stem.replace("&", "&&"), lambda path=path: open_path(path), "swatch") for path in recent[:5]]  # type: ignore[misc]
@@ -26,7 +30,21 @@ def welcome_page(recent: list[Path], open_footage: Callable[[], None], open_case
     heading = row(logo, column(label("Roadsight", "title"), label("Find one vehicle in hours of CCTV", "quiet")), None)
     heading.setSpacing(16)
     start = row(button("Open a folder of video…", open_footage, "primary"), button("Open a case…", open_case), None)
-    privacy = label("Everything runs on this computer. The first time, a 1.5 GB model is downloaded if you are online.", "quiet")
-    content = column(None, heading, label(), *map(label, STEPS), label(), start, privacy, *[label("Recent cases", "heading")] * bool(cases), *cases, None, None)
+    privacy = label(
+        "Everything runs on this computer. The first time, a 1.5 GB model is downloaded if you are online.", "quiet"
+    )
+    content = column(
+        None,
+        heading,
+        label(),
+        *map(label, STEPS),
+        label(),
+        start,
+        privacy,
+        *[label("Recent cases", "heading")] * bool(cases),
+        *cases,
+        None,
+        None,
+    )
     content.setSpacing(10)
     return holding(row(None, content, None))

@@ -6,7 +6,17 @@ from collections.abc import Callable
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QLineEdit, QMessageBox, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QMessageBox,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from roadsight.records import Picture
 
@@ -62,7 +72,9 @@ def holding(layout: QLayout) -> QWidget:
     return made
 
 
-def ask(parent: QWidget, title: str, text: str, answers: dict[str, Callable[[], object]], dismiss: str = "Cancel") -> None:
+def ask(
+    parent: QWidget, title: str, text: str, answers: dict[str, Callable[[], object]], dismiss: str = "Cancel"
+) -> None:
     """A question that does not block the window's other work."""
     box = QMessageBox(parent)
     box.setWindowTitle(title)

@@ -35,7 +35,11 @@ class MainWindow(QMainWindow):
         self._models, self.tasks, self.notice = models, Tasks(self), Notice()
         self._apply_theme()
         self.session = session = Session(self.tasks)
-        self.probes, self.grid, self.detail = ProbePane(session, self.choose_pictures), HitGrid(session), DetailPane(session)
+        self.probes, self.grid, self.detail = (
+            ProbePane(session, self.choose_pictures),
+            HitGrid(session),
+            DetailPane(session),
+        )
         self.timeline, self.summary, self.status = TimelineView(session), label(), Status(self.tasks)
         self.summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._problems = button("", self.show_omissions, name="Show the footage that could not be read")
@@ -63,7 +67,11 @@ class MainWindow(QMainWindow):
         session.indexed.connect(self._indexed)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
         if not self.restoreGeometry(self._remembered("geometry")):
-            self.resize(self.screen().availableSize().boundedTo(self.size().scaled(1500, 940, Qt.AspectRatioMode.IgnoreAspectRatio)))
+            self.resize(
+                self.screen()
+                .availableSize()
+                .boundedTo(self.size().scaled(1500, 940, Qt.AspectRatioMode.IgnoreAspectRatio))
+            )
 
     def _remembered(self, key: str) -> Any:
         return self.settings.value(key, b"")
@@ -96,7 +104,9 @@ class MainWindow(QMainWindow):
             self._add_footage([Path(folder)]) if add else self.open_path(Path(folder))
 
     def choose_case(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Choose a case", str(next((p.parent for p in self.recent()), ""))):
+        if folder := QFileDialog.getExistingDirectory(
+            self, "Choose a case", str(next((p.parent for p in self.recent()), ""))
+        ):
             self._show_case(Case.open(folder, models=self._models), None)
 
     def choose_pictures(self, *, each: bool = False) -> None:
@@ -140,19 +150,31 @@ class MainWindow(QMainWindow):
         if report.device:
             self.status.device.setText(f"Networks ran on the {report.device} ")
         if not case.footage().sources and not failures:
-            self.notice.add("No video or pictures were found there. Case ▸ Cameras and Sources lists what was left out.")
+            self.notice.add(
+                "No video or pictures were found there. Case ▸ Cameras and Sources lists what was left out."
+            )
         self.session.refresh()
         if unsure := [source for source in case.footage().sources.values() if source.start_origin == "ambiguous"]:
             question = f"Does the day or the month come first in this name?\n\n{Path(unsure[0].path).name}\n\nThe answer sets the start of {len(unsure)} file(s)."
-            answers = {"Day first": lambda: case.edit.date_order("day-first", unsure), "Month first": lambda: case.edit.date_order("month-first", unsure)}
+            answers = {
+                "Day first": lambda: case.edit.date_order("day-first", unsure),
+                "Month first": lambda: case.edit.date_order("month-first", unsure),
+            }
             ask(self, "Which date is it?", question, dict(answers), "I don't know")
 
     def _summarise(self) -> None:
         if (hits := self.session.hits) is None:
             return
-        ranked, confirmed = hits.scores is not None, sum(judged.verdict == "confirmed" for judged in hits.judgements.values())
-        parts = [f"{hits.passed:,} sighting{'s' * (hits.passed != 1)}, {'most alike first' if ranked else 'in order of time'}"]
-        parts += [f"{confirmed} confirmed"] * bool(confirmed) + [f"{hits.half_described:,} not fully described"] * bool(hits.half_described)
+        ranked, confirmed = (
+            hits.scores is not None,
+            sum(judged.verdict == "confirmed" for judged in hits.judgements.values()),
+        )
+        parts = [
+            f"{hits.passed:,} sighting{'s' * (hits.passed != 1)}, {'most alike first' if ranked else 'in order of time'}"
+        ]
+        parts += [f"{confirmed} confirmed"] * bool(confirmed) + [f"{hits.half_described:,} not fully described"] * bool(
+            hits.half_described
+        )
         self.summary.setText("  ·  ".join(parts))
         omissions = self.session.case.omissions()
         failed = sum(omission.failed for omission in omissions)
@@ -172,7 +194,13 @@ class MainWindow(QMainWindow):
     def verify(self) -> None:
         def show(faults: list[str]) -> None:
             more = f"\n…and {len(faults) - 15} more. `roadsight verify` lists them all." * (len(faults) > 15)
-            ask(self, "Verify", "\n".join(faults[:15]) + more or "Every source is unchanged, and the log is unbroken.", {}, "Close")
+            ask(
+                self,
+                "Verify",
+                "\n".join(faults[:15]) + more or "Every source is unchanged, and the log is unbroken.",
+                {},
+                "Close",
+            )
 
         self.tasks.start("verify", self.session.case.verify, show, shown=True)
 
@@ -187,7 +215,9 @@ class MainWindow(QMainWindow):
         elif dropped.pictures or dropped.data:
             self.session.add_probes(dropped.pictures or [dropped.data], "" if dropped.pictures else "pasted picture")
         elif not dropped.footage:
-            self.notice.add("That holds no picture, and Roadsight fetches no web address. Use Copy Image in the browser, then paste.")
+            self.notice.add(
+                "That holds no picture, and Roadsight fetches no web address. Use Copy Image in the browser, then paste."
+            )
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setDropAction(Qt.DropAction.CopyAction)  # a move would let the file manager delete the footage

@@ -19,10 +19,14 @@ def pooled(shots: list[Description]) -> Description:
         return shots[0]
     attention = np.array([shot.attention for shot in shots], np.float32)
     names = ("identity", "grey", "shape", "text", "classes")
-    *templates, classes = (temporal_attention(np.array([getattr(shot, name) for shot in shots]), attention) for name in names)
+    *templates, classes = (
+        temporal_attention(np.array([getattr(shot, name) for shot in shots]), attention) for name in names
+    )
     classes[VIEW] = shots[0].classes[VIEW]
     identity, grey, shape, text = map(unit, templates)
-    return replace(Description(identity, grey, shape, text, classes), drift=(shots[0].identity - shots[-1].identity) / 2)
+    return replace(
+        Description(identity, grey, shape, text, classes), drift=(shots[0].identity - shots[-1].identity) / 2
+    )
 
 
 def _with_second_view(shots: list[Picture], models: Models) -> list[Picture]:

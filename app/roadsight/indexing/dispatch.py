@@ -26,14 +26,20 @@ def dispatch(pool: Pool, next_task: Callable[[], Task | None], pulse: Callable[[
     while True:
         pulse()
         running = [task.future for task in open_tasks if not task.future.done()]
-        crashed = [t for t in open_tasks if t.future.done() and isinstance(t.future.exception(), BrokenExecutor) and not t.tried_alone]
+        crashed = [
+            t
+            for t in open_tasks
+            if t.future.done() and isinstance(t.future.exception(), BrokenExecutor) and not t.tried_alone
+        ]
         if crashed and not running:
             # A crash fails every job in the pool. Each is run again alone, to find the one at fault.
             crashed[0].tried_alone, crashed[0].future = True, pool.submit(crashed[0].job, *crashed[0].arguments)
             continue
         _write_finished(open_tasks)
         alone = crashed or any(task.tried_alone and not task.future.done() for task in open_tasks)
-        while not alone and len(running) <= pool.workers and len(open_tasks) < 8 * pool.workers and (task := next_task()):
+        while (
+            not alone and len(running) <= pool.workers and len(open_tasks) < 8 * pool.workers and (task := next_task())
+        ):
             task.future = pool.submit(task.job, *task.arguments)
             open_tasks.append(task)
             running.append(task.future)

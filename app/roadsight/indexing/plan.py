@@ -25,7 +25,9 @@ def is_within(path: str, folders: list[Path]) -> bool:
     return any(path == str(folder) or path.startswith(os.path.join(folder, "")) for folder in folders)
 
 
-def plan(database: Database, paths: list[Path], *, crops: bool, dates: DateOrder | None, rate: float | None) -> list[NewFile]:
+def plan(
+    database: Database, paths: list[Path], *, crops: bool, dates: DateOrder | None, rate: float | None
+) -> list[NewFile]:
     """The files to read, smallest first so that results show soon. What is left out is recorded."""
     found, known = list(discover(paths)), {s.path: s for s in sources.sources(database).values() if not s.replaced}
     by_camera: dict[str, dict[Path, Found]] = defaultdict(dict)
@@ -53,6 +55,10 @@ def plan(database: Database, paths: list[Path], *, crops: bool, dates: DateOrder
             if old and old.start_origin == "ambiguous" and start.moment:
                 database.update("sources", old.id, start=start.moment.isoformat(), start_origin="name")
             other_rate = old and rate and old.rate_origin and abs(old.rate - rate) > 1e-3
-            if not old or other_rate or (old.size, old.modified, old.kind) != (status.st_size, status.st_mtime_ns, kind):
+            if (
+                not old
+                or other_rate
+                or (old.size, old.modified, old.kind) != (status.st_size, status.st_mtime_ns, kind)
+            ):
                 new[path] = NewFile(path, kind, status.st_size, status.st_mtime_ns, camera, start)
     return sorted(new.values(), key=lambda file: (file.size * (file.kind == "video"), file.path))

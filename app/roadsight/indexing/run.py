@@ -1,6 +1,5 @@
 """One run of indexing: what to do next, until nothing is missing."""
 
-import os
 from collections import deque
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
@@ -95,14 +94,20 @@ class Run:
             dispatch(pool, self._next_task, self._pulse)
             if not options.fast and not self._large and descriptions.waiting(database, "large") and self._fetch_large():
                 dispatch(pool, self._next_task, self._pulse)
-        omissions = [omission for omission in sources.omissions(database) + sources.damaged(database) if is_within(omission.path, paths)]
+        omissions = [
+            omission
+            for omission in sources.omissions(database) + sources.damaged(database)
+            if is_within(omission.path, paths)
+        ]
         report.new_files = len(files)
         report.failures, report.left_out = [o for o in omissions if o.failed], [o for o in omissions if not o.failed]
         return report
 
     def _fetch_large(self) -> bool:
         try:
-            download.fetch(download.cache_folder(), lambda *done: self._on_progress(Progress("Downloading the large model", *done)))
+            download.fetch(
+                download.cache_folder(), lambda *done: self._on_progress(Progress("Downloading the large model", *done))
+            )
             self._large = True
         except download.DownloadError as error:
             self._report.notices.append(f"{error} {WITHOUT_LARGE}")
@@ -129,7 +134,11 @@ class Run:
         return task
 
     def _scan(self) -> Task | None:
-        for queue, make in ((self._stretches, self._stretch_task), (self._videos, self._survey_task), (self._stills, self._stills_task)):
+        for queue, make in (
+            (self._stretches, self._stretch_task),
+            (self._videos, self._survey_task),
+            (self._stills, self._stills_task),
+        ):
             if queue:
                 self._unfinished += 1
                 return make()
@@ -155,7 +164,13 @@ class Run:
             self._queue_stretches(file.path)
             self._finished(file.size * (len(self._stretches) == queued))
 
-        return Task(jobs.survey_video, (file.path, self._options.rate), succeed, lambda e: self._failed([file.path], file.size, e), "survey")
+        return Task(
+            jobs.survey_video,
+            (file.path, self._options.rate),
+            succeed,
+            lambda e: self._failed([file.path], file.size, e),
+            "survey",
+        )
 
     def _stretch_task(self) -> Task:
         key, source, path, size = self._stretches.popleft()
@@ -196,4 +211,9 @@ class Run:
             busy.difference_update(batch)
             self._described += len(batch) * ((encoder == "large") == self._large)
 
-        return Task(jobs.describe_shots, ([list(shots.values()) for shots in batch.values()], encoder, model, self._models), succeed, _give_up)
+        return Task(
+            jobs.describe_shots,
+            ([list(shots.values()) for shots in batch.values()], encoder, model, self._models),
+            succeed,
+            _give_up,
+        )

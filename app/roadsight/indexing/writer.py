@@ -15,11 +15,15 @@ LONGEST_BREAK = 10.0  # seconds between two files that are still one recording
 NAME_PRECISION = 2.0  # names give whole seconds, so a shorter break is no break
 
 
-def _register(database: Database, file: NewFile, sha256: str, created: datetime | None, survey: Survey | None) -> int | None:
+def _register(
+    database: Database, file: NewFile, sha256: str, created: datetime | None, survey: Survey | None
+) -> int | None:
     """Record a file. Returns its id if it needs scanning, and None if the case has its content already."""
     path, rate = sources.stored_path(file.path), survey.rate if survey else 0.0
     place = {"path": path, "size": file.size, "modified": file.modified}
-    same = "SELECT id, path, copy_of FROM sources WHERE sha256 = ? AND kind = ? AND abs(rate - ?) < 1e-3 AND NOT replaced"
+    same = (
+        "SELECT id, path, copy_of FROM sources WHERE sha256 = ? AND kind = ? AND abs(rate - ?) < 1e-3 AND NOT replaced"
+    )
     twins = database.run(same, sha256, file.kind, rate).fetchall()
     old = database.value("SELECT id FROM sources WHERE path = ? AND NOT replaced", path)
     if old and old not in [twin["id"] for twin in twins]:
@@ -41,7 +45,13 @@ def _register(database: Database, file: NewFile, sha256: str, created: datetime 
         sha256=sha256,
         camera_id=sources.camera_called(database, file.camera),
         start=start and start.isoformat(),
-        start_origin="name" if file.start.moment else "file" if start else "ambiguous" if file.start.ambiguous else "unknown",
+        start_origin="name"
+        if file.start.moment
+        else "file"
+        if start
+        else "ambiguous"
+        if file.start.ambiguous
+        else "unknown",
         duration=survey.duration if survey else 0,
         rate=rate,
         rate_origin=survey.rate_origin if survey else "",
@@ -53,10 +63,13 @@ def _register(database: Database, file: NewFile, sha256: str, created: datetime 
 
 def _make_way(database: Database, source: int) -> None:
     """The file at a source's path now has other bytes. A copy of the old bytes takes its sightings over."""
-    columns = "path, size, modified, camera_id, start, start_origin"
-    if copy := database.run(f"SELECT id, {columns} FROM sources WHERE copy_of = ? AND NOT replaced", source).fetchone():
-        database.update("sources", source, **{name: copy[name] for name in columns.split(", ")})
-        source = copy["id"]
+    if copy := database.value("SELECT id FROM sources WHERE copy_of = ? AND NOT replaced", source):
+        places = "SELECT path, size, modified, camera_id, start, start_origin FROM sources WHERE id = ?"
+        for key, place in [
+            (one, database.run(places, other).fetchone()) for one, other in ((source, copy), (copy, source))
+        ]:
+            database.update("sources", key, **place)
+        source = copy
     tracks.retire_source(database, source)
 
 

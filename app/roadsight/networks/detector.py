@@ -1,6 +1,5 @@
 """Finds vehicles in a picture, with our detector or a user's own in the YOLO layout."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2

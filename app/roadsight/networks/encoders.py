@@ -31,7 +31,9 @@ class SmallEncoder:
         for start in range(0, len(crops), batch):
             images = np.stack([square(crop, SMALL_SIDE) for crop in crops[start : start + batch]])
             values = self._session.run(SMALL_OUTPUTS, {"images": images.transpose(0, 3, 1, 2) / np.float32(255)})
-            described += descriptions_from(dict(zip(SMALL_OUTPUTS, values, strict=True), text=np.zeros((len(images), 0), np.float32)))
+            described += descriptions_from(
+                dict(zip(SMALL_OUTPUTS, values, strict=True), text=np.zeros((len(images), 0), np.float32))
+            )
         return described
 
 
@@ -49,7 +51,11 @@ class LargeEncoder:
 
     @cached_property
     def _vision(self) -> VisionTower:
-        ranges = {name.removeprefix(RANGE_PREFIX): values for name, values in self._heads.items() if name.startswith(RANGE_PREFIX)}
+        ranges = {
+            name.removeprefix(RANGE_PREFIX): values
+            for name, values in self._heads.items()
+            if name.startswith(RANGE_PREFIX)
+        }
         return VisionTower(ranges, self._threads)
 
     @cached_property

@@ -51,7 +51,9 @@ class Models:
         return {encoder: self.hash(name) for encoder, name in ENCODER_FILES.items()}
 
     def hashes(self) -> dict[str, str]:
-        own = {self.file(name).name: self.hash(name) for name in (DETECTOR, QUANTISED_DETECTOR, *ENCODER_FILES.values())}
+        own = {
+            self.file(name).name: self.hash(name) for name in (DETECTOR, QUANTISED_DETECTOR, *ENCODER_FILES.values())
+        }
         return own | {"siglip2-base-patch16-224.safetensors": WEIGHTS.sha256}
 
     def detector(self) -> "Detector":

@@ -42,7 +42,9 @@ class _Tower:
         return name
 
     def norm(self, x: str, name: str) -> str:
-        return self.op("LayerNormalization", x, self.weight(f"{name}.weight"), self.weight(f"{name}.bias"), epsilon=1e-6)
+        return self.op(
+            "LayerNormalization", x, self.weight(f"{name}.weight"), self.weight(f"{name}.bias"), epsilon=1e-6
+        )
 
     def dense(self, x: str, name: str, matrix: Array | None = None, bias: Array | None = None) -> str:
         matrix = (self.weight(f"{name}.weight") if matrix is None else matrix).T

@@ -7,7 +7,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 from filelock import FileLock
-from numpy.typing import NDArray
 
 from roadsight.networks.download import TOKENIZER, WEIGHTS, cache_folder
 from roadsight.networks.runtime import device, open_session

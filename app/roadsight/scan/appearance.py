@@ -44,4 +44,7 @@ def is_monochrome(frame: Picture, crop: Picture) -> bool:
     """Infrared has one tint all over. A coloured clock does not make it colour, but a coloured vehicle does."""
     whole = _chroma(frame)
     tint = np.median(whole, axis=0)
-    return bool(np.quantile(np.abs(whole - tint).max(axis=1), 0.95) <= 1 and np.quantile(np.abs(_chroma(crop) - tint), 0.95) <= 2)
+    return bool(
+        np.quantile(np.abs(whole - tint).max(axis=1), 0.95) <= 1
+        and np.quantile(np.abs(_chroma(crop) - tint), 0.95) <= 2
+    )

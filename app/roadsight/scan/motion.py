@@ -44,7 +44,11 @@ def course_of(detections: Array, window: float = 0.65) -> Course:
     if not elapsed:
         return Course(seconds, box, np.zeros(2), 0.0, UNKNOWN_SPEED)
     earlier = recent[0, 1:5]
-    ratio = 1.0 if at_edge(recent[:, 1:5]).any() else min(1.6, max(0.6, (box[2] * box[3] / (earlier[2] * earlier[3])) ** 0.5))
+    ratio = (
+        1.0
+        if at_edge(recent[:, 1:5]).any()
+        else min(1.6, max(0.6, (box[2] * box[3] / (earlier[2] * earlier[3])) ** 0.5))
+    )
     # In perspective a steady vehicle's picture speeds up as it grows, so the mean velocity lags by that ratio.
     velocity = (centres(box) - centres(earlier)) / elapsed * ratio
     return Course(seconds, box, velocity, 0.7 * (ratio - 1) / elapsed, 0.25 + 0.07 / abs(elapsed))
@@ -60,7 +64,9 @@ def surprise(courses: list[Course], boxes: Array, seconds: float | Array) -> Arr
     miss = (centres(boxes) - centres(known) - velocity * (elapsed * scale)[..., None]) / np.maximum(size, boxes[:, 2:])
     edge = at_edge(known) | at_edge(boxes)  # a box that the frame cuts changes shape quickly
     spread = np.sqrt((WOBBLE + 0.05 * edge) ** 2 + ((doubt + 0.22 * speed) * elapsed) ** 2)
-    stretch = np.log(boxes[:, 2:] / size) / (0.15 + 0.3 * edge + 0.08 * (doubt + 0.3 * speed) * np.abs(elapsed))[..., None]
+    stretch = (
+        np.log(boxes[:, 2:] / size) / (0.15 + 0.3 * edge + 0.08 * (doubt + 0.3 * speed) * np.abs(elapsed))[..., None]
+    )
     # Heavy tails: a box jumps when another vehicle hides a part of it.
     place, shape = (miss**2).sum(axis=-1) / spread**2, (stretch**2).sum(axis=-1)
     return np.asarray(4 * np.log1p(place / 6) + 2.5 * np.log1p(shape / 5) + 1.2 * np.log(spread / WOBBLE))

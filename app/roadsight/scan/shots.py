@@ -1,13 +1,12 @@
 """Chooses a track's best shot and a few other views."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 import numpy as np
 
 from roadsight.boxes import Detections, shared_area
-from roadsight.records import SHOTS_A_SIGHTING, Box, Floats, Picture, Shot
+from roadsight.records import SHOTS_A_SIGHTING, Box, Floats
 from roadsight.scan.motion import at_edge
 
 WORST_OTHER_VIEW = 0.4  # of the best shot's merit

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from roadsight.footage.stills import encode
 from roadsight.boxes import Detections
+from roadsight.footage.stills import encode
 from roadsight.networks.detector import Detector
 from roadsight.records import Picture, Scanned, Shot, Track
 from roadsight.scan.appearance import LOOK_SIZE, cut, has_no_chroma, is_monochrome
@@ -12,7 +12,11 @@ from roadsight.scan.appearance import LOOK_SIZE, cut, has_no_chroma, is_monochro
 def scan_still(picture: Picture, detector: Detector | None, encoded: bytes | None = None) -> Scanned:
     """With no detector the picture is one vehicle, and `encoded`, its own file, is kept as the shot."""
     height, width = picture.shape[:2]
-    found = detector.in_still(picture) if detector else Detections(np.float32([[0, 0, width, height]]), np.ones(1, np.float32))
+    found = (
+        detector.in_still(picture)
+        if detector
+        else Detections(np.float32([[0, 0, width, height]]), np.ones(1, np.float32))
+    )
     tracks = []
     for box, score in zip(found.boxes, found.scores, strict=True):
         crop = cut(picture, box)

@@ -1,17 +1,16 @@
 """Scans one stretch of video."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
-from roadsight.footage.stills import encode
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from roadsight.boxes import Detections
+from roadsight.footage.stills import encode
 from roadsight.footage.survey import frame_interval
 from roadsight.footage.video import Frame, read_frames, shown_times
-from roadsight.boxes import Detections
 from roadsight.networks.detector import Detector
 from roadsight.records import Box, Picture, Scanned, Shot, Span, Stretch, Times, Track
 from roadsight.scan.appearance import LOOK_SIZE, cut, is_monochrome, look_of, sharpness
@@ -64,7 +63,9 @@ def scan_stretch(path: Path, stretch: Stretch, detector: Detector) -> Scanned:
         pixels = found.boxes * np.float32(frame.size * 2)
         looks = np.array([look_of(cut(frame.picture, box)) for box in pixels], np.float32).reshape(-1, LOOK_SIZE)
         owners = tracker.update(frame.seconds, frame.size, found, fresh, looks)
-        _offer(frame, found, {row: track for row, track in owners.items() if fresh[row] or not track.scores}, candidates)
+        _offer(
+            frame, found, {row: track for row, track in owners.items() if fresh[row] or not track.scores}, candidates
+        )
     followed, tracks = tracker.finish(), []
     pieces = [Track(np.array(track.rows), np.array([track.first_look, track.look]), False, []) for track in followed]
     for chain in chains(pieces):
@@ -80,7 +81,9 @@ def scan_stretch(path: Path, stretch: Stretch, detector: Detector) -> Scanned:
     return Scanned(tracks, covered_spans(np.array(seen), interval, stretch.end), lost)
 
 
-def _offer(frame: Frame, found: Detections, owners: dict[int, Followed], candidates: dict[Followed, list[Candidate]]) -> None:
+def _offer(
+    frame: Frame, found: Detections, owners: dict[int, Followed], candidates: dict[Followed, list[Candidate]]
+) -> None:
     merits, thumbnail = promise(found, frame.size) * (0.5 if frame.damaged else 1), None
     for row, track in owners.items():
         pixels = found.boxes[row] * np.float32(frame.size * 2)
@@ -91,7 +94,9 @@ def _offer(frame: Frame, found: Detections, owners: dict[int, Followed], candida
         crop = cut(frame.picture, pixels)
         thumbnail = np.asarray(cv2.resize(frame.picture, (64, 64))) if thumbnail is None else thumbnail
         merit = float(merits[row]) * min(1, sharpness(crop)) ** 0.3
-        candidates[track] = best_views([*candidates[track], Candidate(frame.seconds, box, merit, crop.copy(), thumbnail)])
+        candidates[track] = best_views(
+            [*candidates[track], Candidate(frame.seconds, box, merit, crop.copy(), thumbnail)]
+        )
 
 
 def _is_convincing(rows: Times, scores: list[float], interval: float) -> bool:

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from roadsight.footage.video import Frame
 from roadsight.boxes import NOTHING, Detections, shared_area
+from roadsight.footage.video import Frame
 from roadsight.networks.detector import STRIDE, Detector
 
 AREA = 200_000  # pixels that the detector sees of a frame
@@ -24,8 +24,13 @@ class Watcher:
 
     def look(self, frame: Frame, *, whole: bool = False) -> tuple[Detections, NDArray[np.bool_]] | None:
         """Every vehicle in the frame, in shares of it, and which were really detected again. None if nothing changed."""
-        width, height = self._detector.input_size(*frame.size, min(AREA, LARGEST_ZOOM**2 * frame.size[0] * frame.size[1]))
-        grey, everything = frame.brightness(max(1, width // CELL), max(1, height // CELL)), np.array([0, 0, width, height])
+        width, height = self._detector.input_size(
+            *frame.size, min(AREA, LARGEST_ZOOM**2 * frame.size[0] * frame.size[1])
+        )
+        grey, everything = (
+            frame.brightness(max(1, width // CELL), max(1, height // CELL)),
+            np.array([0, 0, width, height]),
+        )
         if whole or grey.shape != self._reference.shape or frame.seconds - self._refreshed >= REFRESH:
             region = everything
         else:
@@ -57,7 +62,9 @@ class Watcher:
         while True:
             region = (np.r_[region[:2] // STRIDE, -(-region[2:] // STRIDE)] * STRIDE).astype(int)
             region = region.clip(0, np.tile(everything[2:], 2))
-            touched = boxes[shared_area(boxes, np.r_[region[:2], region[2:] - region[:2]][None].astype(float))[:, 0] > 0]
+            touched = boxes[
+                shared_area(boxes, np.r_[region[:2], region[2:] - region[:2]][None].astype(float))[:, 0] > 0
+            ]
             low = np.vstack([region[:2], touched[:, :2] - 8]).min(axis=0).clip(0)
             high = np.minimum(np.vstack([region[2:], touched[:, :2] + touched[:, 2:] + 8]).max(axis=0), everything[2:])
             if self._detector.fixed_size or (high - low).prod() > 0.75 * everything[2:].prod():

@@ -15,16 +15,22 @@ PLAUSIBLE = 0.15
 NEARLY_CERTAIN = 0.7
 
 
-def _probability_reaches(gallery: Gallery, chosen: Collection[str], names: tuple[str, ...], part: slice, level: float) -> Mask:
+def _probability_reaches(
+    gallery: Gallery, chosen: Collection[str], names: tuple[str, ...], part: slice, level: float
+) -> Mask:
     columns = [part.start + number for number, name in enumerate(names) if name in chosen]
-    totals = [sum((rows[:, column] for column in columns), np.zeros(len(rows), np.uint16)) for rows in gallery.classes.parts]
+    totals = [
+        sum((rows[:, column] for column in columns), np.zeros(len(rows), np.uint16)) for rows in gallery.classes.parts
+    ]
     return np.concatenate([total >= int(level * 255) for total in totals])
 
 
 def passing(gallery: Gallery, query: Query) -> Mask:
     passed, unjudged = gallery.listed.copy(), ~gallery.described["small"]
     if query.colours:
-        passed &= _probability_reaches(gallery, query.colours, COLOURS, COLOUR, PLAUSIBLE) | gallery.monochrome | unjudged
+        passed &= (
+            _probability_reaches(gallery, query.colours, COLOURS, COLOUR, PLAUSIBLE) | gallery.monochrome | unjudged
+        )
     if query.not_colours:
         certain = _probability_reaches(gallery, query.not_colours, COLOURS, COLOUR, NEARLY_CERTAIN)
         passed &= ~(certain | gallery.monochrome) if UNKNOWN in query.not_colours else ~certain | gallery.monochrome

@@ -43,7 +43,9 @@ class Scorer:
 
     def _views(self, large: Mask, grey: Mask) -> dict[View, Mask]:
         kinds = {"identity": ~grey, "grey": grey} if self.kind == "identity" else {self.kind: np.True_}
-        views = {(kind, both): here & (large if both else ~large) for kind, here in kinds.items() for both in (True, False)}
+        views = {
+            (kind, both): here & (large if both else ~large) for kind, here in kinds.items() for both in (True, False)
+        }
         return {view: here for view, here in views.items() if here.any()}
 
     def calibrate(self, products: Products, large: Mask, grey: Mask) -> None:
@@ -52,7 +54,10 @@ class Scorer:
         The same pairs are on both sides, so a camera that is full of good matches is not levelled down.
         """
         products, views = cache(products), self._views(large, grey)
-        if len(views) < 2 or (best := next((v for v, here in views.items() if here.sum() >= FEWEST_TO_CALIBRATE), None)) is None:
+        if (
+            len(views) < 2
+            or (best := next((v for v, here in views.items() if here.sum() >= FEWEST_TO_CALIBRATE), None)) is None
+        ):
             return
         reference = self._raw(products, best)[views[best]]
         for view in views.keys() - {best}:

@@ -26,7 +26,10 @@ def _chained(previous: str, *fields: object) -> str:
 def record(database: Database, action: str, **details: object) -> None:
     with database.transaction():
         number, previous = database.run("SELECT number, hash FROM log ORDER BY number DESC").fetchone() or (0, "")
-        moment, text = datetime.now(UTC).isoformat(timespec="seconds"), json.dumps(details, default=str, ensure_ascii=False)
+        moment, text = (
+            datetime.now(UTC).isoformat(timespec="seconds"),
+            json.dumps(details, default=str, ensure_ascii=False),
+        )
         fields = number + 1, moment, getpass.getuser(), action, text.encode(errors="backslashreplace").decode()
         database.run("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?)", *fields, _chained(previous, *fields))
 

@@ -13,13 +13,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from roadsight.templates import CELLS, ENCODERS, KINDS, VIEW, WIDTHS, Encoder, Gallery, Rows, as_bytes, colour_template
 from roadsight.store.database import Database
+from roadsight.templates import CELLS, ENCODERS, KINDS, VIEW, WIDTHS, Encoder, Gallery, Rows, as_bytes, colour_template
 
 Columns = dict[str, NDArray[Any]]
 SNAPSHOT_AFTER = 5_000  # changed sightings
 _BATCH = 20_000
-_PLAIN = {"id": "i8", "listed": "?", "source_id": "i4", "seconds": "f4", "first": "f4", "last": "f4", "monochrome": "?", "direction": "i1"}
+_PLAIN = {
+    "id": "i8",
+    "listed": "?",
+    "source_id": "i4",
+    "seconds": "f4",
+    "first": "f4",
+    "last": "f4",
+    "monochrome": "?",
+    "direction": "i1",
+}
 
 
 class Catalogue:
@@ -48,16 +57,21 @@ class Catalogue:
         for taken, folder in sorted(self._snapshots().items(), reverse=True):
             with suppress(OSError, ValueError, EOFError):  # damaged, or being replaced: the database has it all
                 if taken <= revision:
-                    self._base = {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in self._base}
+                    self._base = {
+                        name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in self._base
+                    }
                     self._revision = taken
                     return
 
     def _catch_up(self) -> Gallery:
         fields = ", ".join(f"{encoder}.{kind}" for encoder in ENCODERS for kind in KINDS)
         joins = " ".join(
-            f"LEFT JOIN descriptions AS {e} ON {e}.sighting_id = id AND {e}.encoder = '{e}' AND {e}.model = ?" for e in ENCODERS
+            f"LEFT JOIN descriptions AS {e} ON {e}.sighting_id = id AND {e}.encoder = '{e}' AND {e}.model = ?"
+            for e in ENCODERS
         )
-        statement = f"SELECT {', '.join(_PLAIN)}, cells, sightings.classes, {fields} FROM sightings {joins} WHERE revision > ?"
+        statement = (
+            f"SELECT {', '.join(_PLAIN)}, cells, sightings.classes, {fields} FROM sightings {joins} WHERE revision > ?"
+        )
         cursor = self._database.run(statement, *(self._models[encoder] for encoder in ENCODERS), self._revision)
         parts = [self._tail, *map(self._columns, iter(lambda: cursor.fetchmany(_BATCH), []))]
         ids = np.concatenate([part["id"] for part in parts])
@@ -82,14 +96,20 @@ class Catalogue:
         for name, width in self._widths.items():
             blank = bytes(width)
             data = b"".join([blob or blank for blob in values.get(name, ())])
-            columns[name] = np.frombuffer(data, np.uint8 if name in ("cells", "classes") else np.int8).reshape(len(rows), width)
+            columns[name] = np.frombuffer(data, np.uint8 if name in ("cells", "classes") else np.int8).reshape(
+                len(rows), width
+            )
         columns["colours"] = as_bytes(colour_template(columns["classes"]) / 2)
-        return columns | {e: np.array([blob is not None for blob in values.get(f"{e}_identity", ())], bool) for e in ENCODERS}
+        return columns | {
+            e: np.array([blob is not None for blob in values.get(f"{e}_identity", ())], bool) for e in ENCODERS
+        }
 
     def save_snapshot(self) -> None:
         """Write a new snapshot if enough has changed to make opening the case slow. Only the indexer calls this."""
         taken = max(self._snapshots(), default=-1)
-        changed = self._database.value("SELECT count(*) FROM (SELECT 1 FROM sightings WHERE revision > ? LIMIT ?)", taken, SNAPSHOT_AFTER)
+        changed = self._database.value(
+            "SELECT count(*) FROM (SELECT 1 FROM sightings WHERE revision > ? LIMIT ?)", taken, SNAPSHOT_AFTER
+        )
         if changed < SNAPSHOT_AFTER:
             return
         listed, index = self.gallery().listed, self._database.folder / "index"

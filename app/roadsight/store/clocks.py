@@ -32,7 +32,9 @@ class Clock:
         return _along(self.knots, seconds, self.pace) if self.knots else None
 
     def corrected(self, seconds: float) -> datetime | None:
-        return None if (instant := self.instant(seconds)) is None else datetime.fromtimestamp(round(instant, 3), self.zone)
+        return (
+            None if (instant := self.instant(seconds)) is None else datetime.fromtimestamp(round(instant, 3), self.zone)
+        )
 
     def seconds_at(self, instant: float) -> float:
         return _along(sorted((true, seconds) for seconds, true in self.knots), instant, 1 / self.pace)
@@ -84,8 +86,12 @@ def clocks(database: Database, cameras: dict[int, Camera], sources: dict[int, So
     for camera in cameras.values():
         zone, own = ZoneInfo(camera.zone), by_camera[camera.id]
         starts = recorded_starts(own, zone)
-        anchors = {s.id: [(seconds, unix(moment, zone)) for seconds, moment in marked[s.id]] for s in own if s.id in marked}
-        errors = sorted((starts[key] + s, true - starts[key] - s) for key in anchors.keys() & starts for s, true in anchors[key])
+        anchors = {
+            s.id: [(seconds, unix(moment, zone)) for seconds, moment in marked[s.id]] for s in own if s.id in marked
+        }
+        errors = sorted(
+            (starts[key] + s, true - starts[key] - s) for key in anchors.keys() & starts for s, true in anchors[key]
+        )
         for source in own:
             knots, pace = anchors.get(source.id, []), 1.0
             if len(knots) > 1 and source.rate_origin:  # two anchors give a raw stream its true rate

@@ -36,7 +36,9 @@ class Database:
     def _create(self) -> None:
         """Build it under another name, so that a crash never leaves a case with half a schema."""
         partial = self._file.with_suffix(".partial")
-        if self.folder.is_file() or any(not file.name.startswith((partial.name, ".")) for file in self.folder.glob("*")):
+        if self.folder.is_file() or any(
+            not file.name.startswith((partial.name, ".")) for file in self.folder.glob("*")
+        ):
             raise WrongCallError(f"{self.folder} already holds other files and is not a case. Name a new folder.")
         self.folder.mkdir(parents=True, exist_ok=True)
         for leftover in self.folder.glob(f"{partial.name}*"):
@@ -51,7 +53,9 @@ class Database:
     @property
     def connection(self) -> sqlite3.Connection:
         if not hasattr(self._local, "connection"):
-            self._local.connection = sqlite3.connect(self._file, timeout=60, isolation_level=None, check_same_thread=False)
+            self._local.connection = sqlite3.connect(
+                self._file, timeout=60, isolation_level=None, check_same_thread=False
+            )
             self._local.connection.row_factory = sqlite3.Row
             self._connections.append(self._local.connection)
         return self._local.connection  # type: ignore[no-any-return]
@@ -68,7 +72,9 @@ class Database:
         return self.run(statement, *columns.values()).lastrowid or 0
 
     def update(self, table: str, key: int, **columns: object) -> None:
-        self.run(f"UPDATE {table} SET {', '.join(f'{name} = ?' for name in columns)} WHERE id = ?", *columns.values(), key)
+        self.run(
+            f"UPDATE {table} SET {', '.join(f'{name} = ?' for name in columns)} WHERE id = ?", *columns.values(), key
+        )
 
     def next_revision(self) -> int:
         return int(self.value("UPDATE state SET revision = revision + 1 RETURNING revision"))

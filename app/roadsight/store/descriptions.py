@@ -3,9 +3,9 @@
 import numpy as np
 
 from roadsight.records import Shot
-from roadsight.templates import KINDS, Description, Encoder, as_bytes, class_bytes, fuse_classes
 from roadsight.store.database import Database
 from roadsight.store.sightings import shots_of
+from roadsight.templates import KINDS, Description, Encoder, as_bytes, class_bytes, fuse_classes
 
 
 def use_model(database: Database, encoder: Encoder, model: str) -> None:
@@ -25,17 +25,28 @@ def waiting(database: Database, encoder: Encoder) -> int:
 
 
 def next_to_describe(database: Database, encoder: Encoder, count: int, busy: set[int]) -> dict[int, dict[int, Shot]]:
-    rows = database.run("SELECT sighting_id FROM undescribed WHERE encoder = ? ORDER BY 1 LIMIT ?", encoder, count + len(busy))
+    rows = database.run(
+        "SELECT sighting_id FROM undescribed WHERE encoder = ? ORDER BY 1 LIMIT ?", encoder, count + len(busy)
+    )
     return {key: shots_of(database, key) for key in [key for (key,) in rows if key not in busy][:count]}
 
 
-def save(database: Database, sighting: int, shots: list[int], encoder: Encoder, model: str, description: Description) -> None:
+def save(
+    database: Database, sighting: int, shots: list[int], encoder: Encoder, model: str, description: Description
+) -> None:
     """Nothing is saved if the sighting's shots changed while it was being described."""
     if {key for (key,) in database.run("SELECT id FROM shots WHERE sighting_id = ?", sighting)} != set(shots):
         return
     templates = (as_bytes(getattr(description, kind)).tobytes() for kind in KINDS)
     own = class_bytes(description.classes).tobytes()
-    database.run("INSERT OR REPLACE INTO descriptions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", sighting, encoder, model, own, *templates)
+    database.run(
+        "INSERT OR REPLACE INTO descriptions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        sighting,
+        encoder,
+        model,
+        own,
+        *templates,
+    )
     database.run("DELETE FROM undescribed WHERE encoder = ? AND sighting_id = ?", encoder, sighting)
     rows = database.run("SELECT classes FROM descriptions WHERE sighting_id = ?", sighting)
     fused = fuse_classes([np.frombuffer(blob, np.uint8) / np.float32(255) for (blob,) in rows])

@@ -33,19 +33,36 @@ def search_id(database: Database, name: str) -> int:
 def save_search(database: Database, query: Query) -> None:
     if not query.name.strip():
         raise WrongCallError("A saved search needs a name.")
-    statement = "INSERT INTO searches (name, settings) VALUES (?, ?) ON CONFLICT DO UPDATE SET settings = ?2 RETURNING id"
+    statement = (
+        "INSERT INTO searches (name, settings) VALUES (?, ?) ON CONFLICT DO UPDATE SET settings = ?2 RETURNING id"
+    )
     key = database.value(statement, query.name, json.dumps(query.settings()))
     database.run("DELETE FROM probes WHERE search_id = ?", key)
     for probe in query.probes:
         name, box = probe.name.encode(errors="replace").decode(), json.dumps(probe.box)
-        database.insert("probes", search_id=key, name=name, sha256=probe.sha256, box=box, sighting_id=probe.sighting, picture=probe.picture)
+        database.insert(
+            "probes",
+            search_id=key,
+            name=name,
+            sha256=probe.sha256,
+            box=box,
+            sighting_id=probe.sighting,
+            picture=probe.picture,
+        )
 
 
 def saved_search(database: Database, name: str) -> Query:
     key = search_id(database, name)
-    rows = database.run("SELECT name, picture, sha256, box, sighting_id FROM probes WHERE search_id = ? ORDER BY id", key)
-    probes = [Probe(title, picture, sha256, (box := json.loads(text)) and tuple(box), of) for title, picture, sha256, text, of in rows]
-    return Query.from_settings(json.loads(database.value("SELECT settings FROM searches WHERE id = ?", key)), probes, name)
+    rows = database.run(
+        "SELECT name, picture, sha256, box, sighting_id FROM probes WHERE search_id = ? ORDER BY id", key
+    )
+    probes = [
+        Probe(title, picture, sha256, (box := json.loads(text)) and tuple(box), of)
+        for title, picture, sha256, text, of in rows
+    ]
+    return Query.from_settings(
+        json.loads(database.value("SELECT settings FROM searches WHERE id = ?", key)), probes, name
+    )
 
 
 def judgements(database: Database, name: str) -> dict[int, Judgement]:
@@ -81,4 +98,6 @@ def with_plate(database: Database, pattern: str) -> list[int]:
                 reached = {n + 1 for n in reached if n < len(plate) and (mark == plate[n] or "?" in (mark, plate[n]))}
         return len(plate) in reached
 
-    return [key for key, plate in database.run("SELECT id, plate FROM sightings WHERE plate != ''") if matches(bare(plate))]
+    return [
+        key for key, plate in database.run("SELECT id, plate FROM sightings WHERE plate != ''") if matches(bare(plate))
+    ]

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roadsight.records import Box, Shot
-from roadsight.templates import COLOUR, TYPE, VIEW
 from roadsight.store import sources
 from roadsight.store.clocks import Clock, clocks
 from roadsight.store.database import Database
-from roadsight.store.sources import Camera, Source
+from roadsight.store.sources import Source
 from roadsight.store.tracks import unpack_detections
+from roadsight.templates import COLOUR, TYPE, VIEW
 from roadsight.vocabulary import COLOURS, DIRECTIONS, TYPES, UNKNOWN, VIEWS, Verdict
 
 
@@ -130,15 +130,25 @@ def read(database: Database, footage: Footage, keys: Iterable[int]) -> list[Sigh
 
 def shots_of(database: Database, sighting: int) -> dict[int, Shot]:
     """By id, best first."""
-    rows = database.run("SELECT id, seconds, box, merit, monochrome, jpeg FROM shots WHERE sighting_id = ? ORDER BY merit DESC", sighting)
-    return {key: Shot(seconds, tuple(json.loads(box)), merit, bool(grey), jpeg) for key, seconds, box, merit, grey, jpeg in rows}
+    rows = database.run(
+        "SELECT id, seconds, box, merit, monochrome, jpeg FROM shots WHERE sighting_id = ? ORDER BY merit DESC",
+        sighting,
+    )
+    return {
+        key: Shot(seconds, tuple(json.loads(box)), merit, bool(grey), jpeg)
+        for key, seconds, box, merit, grey, jpeg in rows
+    }
 
 
 def detections_of(database: Database, sighting: int) -> list[Detection]:
     """In order of time, each in the seconds of its own source."""
     found: dict[tuple[int, float], Detection] = {}  # neighbouring tracks share a frame
-    for source, blob in database.run("SELECT source_id, detections FROM tracks WHERE sighting_id = ? ORDER BY shift, first", sighting):
+    for source, blob in database.run(
+        "SELECT source_id, detections FROM tracks WHERE sighting_id = ? ORDER BY shift, first", sighting
+    ):
         rows = unpack_detections(blob)
         boxes = (rows[:, 1:5] * rows[:, [6, 7, 6, 7]]).round(1).tolist()
-        found |= {(source, s): Detection(source, s, tuple(box)) for s, box in zip(rows[:, 0].tolist(), boxes, strict=True)}
+        found |= {
+            (source, s): Detection(source, s, tuple(box)) for s, box in zip(rows[:, 0].tolist(), boxes, strict=True)
+        }
     return list(found.values())

@@ -59,7 +59,9 @@ def stored_path(path: Path | str) -> str | bytes:
 
 
 def cameras(database: Database) -> dict[int, Camera]:
-    rows = database.run("SELECT id, name, zone, correction FROM cameras WHERE id IN (SELECT camera_id FROM sources) ORDER BY name")
+    rows = database.run(
+        "SELECT id, name, zone, correction FROM cameras WHERE id IN (SELECT camera_id FROM sources) ORDER BY name"
+    )
     return {row[0]: Camera(*row) for row in rows}
 
 
@@ -67,7 +69,9 @@ def camera_called(database: Database, name: str) -> int:
     """The camera with this name, now or in the paths. A new one starts in this computer's time zone."""
     name = name.encode(errors="replace").decode()
     known = database.value("SELECT id FROM cameras WHERE ?1 IN (name, found_as) ORDER BY name = ?1 DESC", name)
-    return int(known or database.insert("cameras", name=name, found_as=name, zone=tzlocal.get_localzone_name() or "UTC"))
+    return int(
+        known or database.insert("cameras", name=name, found_as=name, zone=tzlocal.get_localzone_name() or "UTC")
+    )
 
 
 def sources(database: Database) -> dict[int, Source]:
@@ -89,7 +93,9 @@ def damaged(database: Database) -> list[Omission]:
         SHORTEST_DAMAGE,
     )
     return [
-        Omission(os.fsdecode(path), f"{problem or f'about {lost:.1f} s of it are damaged.'} The rest was indexed.", True)
+        Omission(
+            os.fsdecode(path), f"{problem or f'about {lost:.1f} s of it are damaged.'} The rest was indexed.", True
+        )
         for path, problem, lost in rows
     ]
 
@@ -100,16 +106,30 @@ def omit(database: Database, path: Path | str, reason: str, *, failed: bool) -> 
 
 def add_stretch(database: Database, source: int, stretch: Stretch) -> None:
     times, entry = zlib.compress(stretch.times.astype("<f8").tobytes()), json.dumps(astuple(stretch.entry))
-    database.insert("stretches", source_id=source, start=stretch.start, end=stretch.end, entry=entry, counted=stretch.counted, times=times)
+    database.insert(
+        "stretches",
+        source_id=source,
+        start=stretch.start,
+        end=stretch.end,
+        entry=entry,
+        counted=stretch.counted,
+        times=times,
+    )
 
 
 def stretch(database: Database, key: int) -> Stretch:
-    start, end, entry, times, counted = database.run("SELECT start, end, entry, times, counted FROM stretches WHERE id = ?", key).fetchone()
-    return Stretch(start, end, Keyframe(*json.loads(entry)), np.frombuffer(zlib.decompress(times), "<f8"), bool(counted))
+    start, end, entry, times, counted = database.run(
+        "SELECT start, end, entry, times, counted FROM stretches WHERE id = ?", key
+    ).fetchone()
+    return Stretch(
+        start, end, Keyframe(*json.loads(entry)), np.frombuffer(zlib.decompress(times), "<f8"), bool(counted)
+    )
 
 
 def partly_scanned(database: Database) -> list[Path]:
-    rows = database.run("SELECT path FROM sources WHERE NOT replaced AND id IN (SELECT source_id FROM stretches WHERE covered IS NULL)")
+    rows = database.run(
+        "SELECT path FROM sources WHERE NOT replaced AND id IN (SELECT source_id FROM stretches WHERE covered IS NULL)"
+    )
     return [Path(os.fsdecode(path)) for (path,) in rows]
 
 
@@ -132,7 +152,9 @@ def stretch_at(database: Database, source: Source, seconds: float) -> Stretch:
 def coverage(database: Database) -> dict[int, list[Span]]:
     """The spans of each scanned video in which frames were seen."""
     spans: dict[int, list[Span]] = {}
-    for source, covered in database.run("SELECT source_id, covered FROM stretches WHERE covered IS NOT NULL ORDER BY 1, start"):
+    for source, covered in database.run(
+        "SELECT source_id, covered FROM stretches WHERE covered IS NOT NULL ORDER BY 1, start"
+    ):
         own = spans.setdefault(source, [])
         for start, end in json.loads(covered):
             own.append((own.pop()[0] if own and start - own[-1][1] < 0.5 else start, end))

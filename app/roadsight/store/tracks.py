@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roadsight.records import Box, Track
-from roadsight.templates import CELLS, ENCODERS
 from roadsight.scan.shots import best_views
 from roadsight.store.database import Database
+from roadsight.templates import CELLS, ENCODERS
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,9 @@ def unpack_detections(blob: bytes) -> NDArray[np.float64]:
 def _cells(detections: NDArray[np.float64]) -> bytes:
     centres = detections[:, 1:3] + detections[:, 3:5] / 2
     steps = np.linspace(0, len(centres) - 1, CELLS * len(centres))
-    x, y = ((np.interp(steps, np.arange(len(centres)), axis) * CELLS).astype(int).clip(0, CELLS - 1) for axis in centres.T)
+    x, y = (
+        (np.interp(steps, np.arange(len(centres)), axis) * CELLS).astype(int).clip(0, CELLS - 1) for axis in centres.T
+    )
     grid = np.zeros((CELLS, CELLS), bool)
     grid[y, x] = True
     return np.packbits(grid).tobytes()
@@ -51,10 +53,14 @@ def _direction(first: NDArray[np.float64], last: NDArray[np.float64]) -> int:
 
 def add_track(database: Database, source: int, track: Track) -> int:
     """Store a track as a sighting of its own, and return the track's id."""
-    sighting = database.insert("sightings", revision=0, listed=track.convincing, source_id=source, cells=_cells(track.detections))
+    sighting = database.insert(
+        "sightings", revision=0, listed=track.convincing, source_id=source, cells=_cells(track.detections)
+    )
     first, last = track.span
     looks, detections = track.looks.astype("<f2").tobytes(), pack_detections(track.detections)
-    key = database.insert("tracks", sighting_id=sighting, source_id=source, first=first, last=last, looks=looks, detections=detections)
+    key = database.insert(
+        "tracks", sighting_id=sighting, source_id=source, first=first, last=last, looks=looks, detections=detections
+    )
     for shot in track.shots:
         place = {"sighting_id": sighting, "source_id": source, "seconds": shot.seconds, "box": json.dumps(shot.box)}
         database.insert("shots", **place, merit=shot.merit, monochrome=shot.monochrome, jpeg=shot.jpeg)
@@ -68,13 +74,17 @@ def open_ends(database: Database, source: int, after: float, until: float) -> di
 
 
 def open_starts(database: Database, source: int, after: float, until: float) -> dict[int, Track]:
-    return _tracks(database, "NOT follows AND source_id = ? AND last >= ? AND first BETWEEN ?2 AND ?", source, after, until)
+    return _tracks(
+        database, "NOT follows AND source_id = ? AND last >= ? AND first BETWEEN ?2 AND ?", source, after, until
+    )
 
 
 def _tracks(database: Database, condition: str, *values: float) -> dict[int, Track]:
     rows = database.run(f"SELECT id, detections, looks FROM tracks WHERE {condition} ORDER BY id", *values)
     return {
-        key: Track(unpack_detections(detections), np.frombuffer(looks, "<f2").astype(np.float32).reshape(2, -1), False, [])
+        key: Track(
+            unpack_detections(detections), np.frombuffer(looks, "<f2").astype(np.float32).reshape(2, -1), False, []
+        )
         for key, detections, looks in rows
     }
 
@@ -94,11 +104,21 @@ def join(database: Database, earlier: int, later: int, shift: float) -> None:
     for table in ("shots", "probes", "verdicts"):
         database.run(f"UPDATE OR IGNORE {table} SET sighting_id = ? WHERE sighting_id = ?", kept, gone)
     rows = database.run("SELECT id, box, merit FROM shots WHERE sighting_id = ?", kept)
-    after = [shot.id for shot in best_views(_StoredShot(key, tuple(json.loads(box)), merit) for key, box, merit in rows)]
-    database.run("DELETE FROM shots WHERE sighting_id = ? AND id NOT IN (SELECT value FROM json_each(?))", kept, json.dumps(after))
-    one, other = (database.run("SELECT listed, plate, cells FROM sightings WHERE id = ?", key).fetchone() for key in (kept, gone))
+    after = [
+        shot.id for shot in best_views(_StoredShot(key, tuple(json.loads(box)), merit) for key, box, merit in rows)
+    ]
+    database.run(
+        "DELETE FROM shots WHERE sighting_id = ? AND id NOT IN (SELECT value FROM json_each(?))",
+        kept,
+        json.dumps(after),
+    )
+    one, other = (
+        database.run("SELECT listed, plate, cells FROM sightings WHERE id = ?", key).fetchone() for key in (kept, gone)
+    )
     cells = bytes(a | b for a, b in zip(one["cells"], other["cells"], strict=True))
-    database.update("sightings", kept, listed=one["listed"] or other["listed"], plate=one["plate"] or other["plate"], cells=cells)
+    database.update(
+        "sightings", kept, listed=one["listed"] or other["listed"], plate=one["plate"] or other["plate"], cells=cells
+    )
     database.update("sightings", gone, listed=False, joined_to=kept, revision=database.next_revision())
     _forget_descriptions(database, gone)
     _summarise(database, kept, shots_changed=before != set(after) or not one["listed"])
@@ -110,10 +130,16 @@ def _forget_descriptions(database: Database, sighting: int) -> None:
 
 
 def _summarise(database: Database, sighting: int, *, shots_changed: bool) -> None:
-    best = database.run("SELECT id, source_id, seconds, monochrome FROM shots WHERE sighting_id = ? ORDER BY merit DESC", sighting).fetchone()
-    origin = database.value("SELECT shift FROM tracks WHERE sighting_id = ? AND source_id = ?", sighting, best["source_id"])
+    best = database.run(
+        "SELECT id, source_id, seconds, monochrome FROM shots WHERE sighting_id = ? ORDER BY merit DESC", sighting
+    ).fetchone()
+    origin = database.value(
+        "SELECT shift FROM tracks WHERE sighting_id = ? AND source_id = ?", sighting, best["source_id"]
+    )
     ends = "SELECT shift, detections FROM tracks WHERE sighting_id = ? ORDER BY shift {0}, first {0} LIMIT 1"
-    (head_shift, head), (tail_shift, tail) = (database.run(ends.format(order), sighting).fetchone() for order in ("ASC", "DESC"))
+    (head_shift, head), (tail_shift, tail) = (
+        database.run(ends.format(order), sighting).fetchone() for order in ("ASC", "DESC")
+    )
     first, last = unpack_detections(head)[0], unpack_detections(tail)[-1]
     database.update(
         "sightings",
@@ -130,7 +156,9 @@ def _summarise(database: Database, sighting: int, *, shots_changed: bool) -> Non
     if shots_changed:
         _forget_descriptions(database, sighting)
         for encoder in ENCODERS:
-            database.run("INSERT INTO undescribed SELECT ?, id FROM sightings WHERE id = ? AND listed", encoder, sighting)
+            database.run(
+                "INSERT INTO undescribed SELECT ?, id FROM sightings WHERE id = ? AND listed", encoder, sighting
+            )
 
 
 def retire_source(database: Database, source: int) -> None:

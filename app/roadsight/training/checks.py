@@ -1,7 +1,6 @@
 """Measures freshly trained models on the data that was set aside."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -31,10 +30,16 @@ def detector_f1(detector: Detector, frames: list[LabelledFrame], *, poor: bool) 
         image = np.asarray(cv2.resize(read_picture(frame.file), size, interpolation=cv2.INTER_AREA))
         found = detector(compress(image, random, 0.8) if poor else image)
         boxes = found.boxes[found.scores >= SURE_IN_A_STILL]
-        truth, unsure = (np.c_[c[:, :2], c[:, 2:] - c[:, :2]] * np.tile(size, 2) for c in (frame.vehicles, frame.unsure))
+        truth, unsure = (
+            np.c_[c[:, :2], c[:, 2:] - c[:, :2]] * np.tile(size, 2) for c in (frame.vehicles, frame.unsure)
+        )
         large, matched = truth[:, 2:].max(axis=1) >= 20, iou(boxes, truth) >= 0.5
         excused = matched.any(axis=1) | (iou(boxes, unsure) >= 0.5).any(axis=1) | (boxes[:, 2:].max(axis=1) < 20)
-        right, wrong, wanted = right + (matched.any(axis=0) & large).sum(), wrong + (~excused).sum(), wanted + large.sum()
+        right, wrong, wanted = (
+            right + (matched.any(axis=0) & large).sum(),
+            wrong + (~excused).sum(),
+            wanted + large.sum(),
+        )
     return round(200 * float(right) / max(1, right + wrong + wanted), 1)
 
 
@@ -47,11 +52,19 @@ def held_out_trial(corpus: Corpus, heads: dict[str, Floats], models: Models, lab
     if not len(rows):
         return None
     small = models.small()([corpus.copies[row].picture() for row in rows])
-    large = descriptions_from(apply_heads(corpus.features[rows], heads) | {"attention": np.zeros(len(rows), np.float32)})
-    described = [ProbeTemplates({"small": s, "large": g}, fuse_classes([s.classes, g.classes]), False) for s, g in zip(small, large, strict=True)]
+    large = descriptions_from(
+        apply_heads(corpus.features[rows], heads) | {"attention": np.zeros(len(rows), np.float32)}
+    )
+    described = [
+        ProbeTemplates({"small": s, "large": g}, fuse_classes([s.classes, g.classes]), False)
+        for s, g in zip(small, large, strict=True)
+    ]
     crops = [corpus.copies[row].crop for row in rows]
     if label == "model":
-        crops = [replace(crop, role="probe" if look == "clean" else "gallery") for crop, look in zip(crops, looks[rows], strict=True)]
+        crops = [
+            replace(crop, role="probe" if look == "clean" else "gallery")
+            for crop, look in zip(crops, looks[rows], strict=True)
+        ]
     return Trial(Benchmark("set aside", test=crops), described)
 
 
@@ -65,6 +78,10 @@ def fit_colour_weight(makes: Trial | None) -> tuple[float, float | str]:
     rows = [row for row, crop in enumerate(makes.benchmark.test) if crop.colour] if makes else []
     if not makes or not rows:
         return Methods().colour_weight, "nothing was set aside"
-    trial = Trial(Benchmark("coloured", test=[makes.benchmark.test[row] for row in rows]), [makes.described[row] for row in rows])
-    scores = {weight: mean_precision(trial, Variant(Methods(colour_weight=weight), "lookalike")) for weight in COLOUR_WEIGHTS}
+    trial = Trial(
+        Benchmark("coloured", test=[makes.benchmark.test[row] for row in rows]), [makes.described[row] for row in rows]
+    )
+    scores = {
+        weight: mean_precision(trial, Variant(Methods(colour_weight=weight), "lookalike")) for weight in COLOUR_WEIGHTS
+    }
     return max(scores.items(), key=lambda pair: pair[1])

@@ -38,7 +38,9 @@ class Corpus:
         allowed = np.zeros((len(self.crops), VIEW.stop), bool)
         for row, crop in enumerate(self.crops):
             groups = (crop.colour, COLOURS), (crop.type, TYPES), (crop.view, VIEWS)
-            allowed[row] = [name in label.replace("gray", "grey").split(" or ") for label, names in groups for name in names]
+            allowed[row] = [
+                name in label.replace("gray", "grey").split(" or ") for label, names in groups for name in names
+            ]
         return allowed
 
 

@@ -3,9 +3,8 @@
 import cv2
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
-from roadsight.records import Picture
+from roadsight.records import Floats, Picture
 
 
 def grey(image: Picture) -> Picture:
@@ -51,10 +50,77 @@ def _rain(image: Picture, random: Generator) -> Picture:
     return np.asarray(cv2.addWeighted(image, 0.55, streaked, 0.45, 0))
 
 
+def _shadows(image: Picture, random: Generator) -> Picture:
+    """Hard sunlight through trees or past buildings."""
+    pattern = cv2.resize(
+        random.normal(size=random.integers(3, 16, 2)).astype(np.float32),
+        image.shape[1::-1],
+        interpolation=cv2.INTER_CUBIC,
+    )
+    light = ((pattern * 4).clip(-1, 1) + 1) / 2
+    return np.asarray(
+        cv2.blendLinear(
+            cv2.convertScaleAbs(image, alpha=1.2),
+            cv2.convertScaleAbs(image, alpha=random.uniform(0.45, 0.8)),
+            light,
+            1 - light,
+        )
+    )
+
+
+def _sharpened(image: Picture, random: Generator) -> Picture:
+    """The halos of an analogue camera."""
+    amount = random.uniform(0.6, 1.8)
+    return np.asarray(
+        cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (0, 0), random.uniform(1, 2)), -amount, 0)
+    )
+
+
+def queued(image: Picture, boxes: Floats, random: Generator) -> tuple[Picture, Floats]:
+    """Put copies of one vehicle behind it, each partly hidden by the one in front. Boxes are corners."""
+    side, sizes = len(image), boxes[:, 2:] - boxes[:, :2]
+    fit = (
+        (sizes.min(axis=1) > 20)
+        & (sizes.max(axis=1) < side / 2.5)
+        & (boxes.min(axis=1) > 1)
+        & (boxes.max(axis=1) < side - 1)
+    )
+    if not fit.any():
+        return image, boxes
+    left, top, right, bottom = boxes[random.choice(np.flatnonzero(fit))].round().astype(int)
+    vehicle, size, image = image[top:bottom, left:right].copy(), np.array([right - left, bottom - top]), image.copy()
+    step, added = size * [random.normal(0, 0.3), -random.uniform(0.38, 0.75)], []
+    for place in range(int(random.integers(1, 4)), -1, -1):
+        width, height = (size * 0.92**place).astype(int)
+        x, y = (np.array([left, top]) + step * (1 - 0.92**place) / 0.08 + (size - [width, height]) / 2).astype(int)
+        box = np.array([x, y, x + width, y + height])
+        covers = (np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2])).clip(0).prod(
+            axis=1
+        ) > 0.65 * sizes.prod(axis=1)
+        if box.min() < 0 or box.max() > side or (place and covers.any()):
+            continue
+        copy = relight(
+            cv2.resize(vehicle, (width, height)),
+            random,
+            gamma=0.3 * bool(place),
+            gain=0.2 * bool(place),
+            cast=0.04 * bool(place),
+        )
+        edge = np.linspace(-1, 1, height)[:, None] ** 4 + np.linspace(-1, 1, width) ** 4
+        mask = ((1.15 - edge) * 3).clip(0, 1).astype(np.float32)
+        image[y : y + height, x : x + width] = cv2.blendLinear(
+            copy, image[y : y + height, x : x + width].copy(), mask, 1 - mask
+        )
+        added += [box] * bool(place)
+    return image, np.vstack([boxes, *added], dtype=np.float32)
+
+
 def _caption(image: Picture, random: Generator) -> Picture:
     text = "{:02}-{:02}-20{:02} CAM{} {:02}:{:02}".format(*random.integers(1, 30, 6))
     place = int(random.integers(-40, image.shape[1] // 2)), int(random.integers(10, image.shape[0]))
     captioned, scale = image.copy(), random.uniform(0.35, 0.9)
+    if random.random() < 0.5:
+        captioned[max(0, place[1] - int(26 * scale)) : place[1] + 4, max(0, place[0]) :] //= 4
     for shade, weight in ((0, 3), (255, 1)):
         cv2.putText(captioned, text, place, cv2.FONT_HERSHEY_SIMPLEX, scale, (shade,) * 3, weight)
     return captioned
@@ -65,11 +131,15 @@ def as_cctv(image: Picture, random: Generator) -> Picture:
     image = relight(image, random, gamma=0.3, gain=0.22, cast=0.05)
     if random.random() < 0.22:
         image = fog(image, random, 0.85)
-    for chance, effect in ((0.06, _glare), (0.05, _rain), (0.08, _caption)):
+    elif random.random() < 0.12:
+        image = _shadows(image, random)
+    for chance, effect in ((0.06, _glare), (0.05, _rain), (0.12, _caption)):
         if random.random() < chance:
             image = effect(image, random)
     if random.random() < 0.12:
         image = grey(image)
-    if random.random() < 0.45:
-        image = compress(image, random, random.uniform(0.45, 1))
+    if random.random() < 0.15:
+        image = _sharpened(image, random)
+    if random.random() < 0.5:
+        image = compress(image, random, random.uniform(0.4, 1))
     return image

@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from roadsight.records import Picture
-from roadsight.training.degrade import as_cctv
+from roadsight.training.degrade import as_cctv, queued
 from roadsight.training.detector_network import DetectorNetwork, detection_losses
 from roadsight.training.frames import Corners, LabelledFrame, labelled_frames
 from roadsight.training.loop import as_batch, optimise
@@ -80,10 +80,11 @@ def training_crop(
     crop = cv2.warpAffine(image, warp, (side, side), borderValue=(int(random.choice([0, 114])),) * 3)
     boxes, inside = _placed(frame.vehicles, placement, side)
     sides = boxes[:, 2:] - boxes[:, :2]
-    wanted = (inside > 0.3) & (sides.max(axis=1) >= SMALLEST) & (sides.min(axis=1) >= 4)
+    wanted = (inside > 0.22) & (sides.max(axis=1) >= SMALLEST) & (sides.min(axis=1) >= 4)
     unsure, unsure_inside = _placed(frame.unsure, placement, side)
     unsure = np.vstack([unsure[unsure_inside > 0], boxes[~wanted & (inside > 0.1)]])
-    return as_cctv(np.asarray(crop), random), boxes[wanted], unsure
+    crop, boxes = queued(np.asarray(crop), boxes[wanted], random) if random.random() < 0.25 else (crop, boxes[wanted])
+    return as_cctv(np.asarray(crop), random), boxes, unsure
 
 
 def train_detector(sets: list[DataSet], work: Path, device: torch.device, *, steps: int, seed: int) -> DetectorNetwork:

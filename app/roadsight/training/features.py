@@ -48,7 +48,9 @@ def poor(image: Picture, random: Generator) -> Picture:
     scale = min(1, np.exp(random.uniform(np.log(34), np.log(115))) / (height * width) ** 0.5)
     stretch = random.uniform(1, 1.5) if height == width else 1  # some sets were squashed square
     size = max(8, round(width * scale * stretch)), max(8, round(height * scale / stretch))
-    image = np.asarray(cv2.resize(image[top : height - bottom, left : width - right], size, interpolation=cv2.INTER_AREA))
+    image = np.asarray(
+        cv2.resize(image[top : height - bottom, left : width - right], size, interpolation=cv2.INTER_AREA)
+    )
     image = relight(image[:, :: random.choice([-1, 1])].copy(), random, gamma=0.15, gain=0.12, cast=0.02)
     return compress(fog(image, random, 0.4) if random.random() < 0.1 else image, random, 1)
 

@@ -6,10 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import av
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from roadsight.footage.discovery import discover
 from roadsight.footage.stills import encode

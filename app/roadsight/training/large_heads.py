@@ -31,7 +31,9 @@ TYPE_WORDS = (
 
 
 def _reduction(features: Floats, axes: tuple[tuple[int, float], ...]) -> Floats:
-    return np.float32(block_diag(*(principal_axes(features[:, row], count) * weight for row, (count, weight) in enumerate(axes))))
+    return np.float32(
+        block_diag(*(principal_axes(features[:, row], count) * weight for row, (count, weight) in enumerate(axes)))
+    )
 
 
 def _after(reduction: Floats, head: Floats) -> Floats:
@@ -43,15 +45,22 @@ def _prompts(work: Path) -> Floats:
     if not (file := work / "prompts.npy").exists():
         tower = TextTower()
         groups = [[f"{colour} {body}" for body in ("car", "vehicle", "truck", "van")] for colour in COLOURS]
-        groups += [list(words) for words in TYPE_WORDS] + [[f"car seen from the {view.replace('-', ' and ')}"] for view in VIEWS]
-        np.save(file, unit(np.array([tower([f"a photo of a {words}." for words in group]).mean(axis=0) for group in groups])))
+        groups += [list(words) for words in TYPE_WORDS] + [
+            [f"car seen from the {view.replace('-', ' and ')}"] for view in VIEWS
+        ]
+        np.save(
+            file,
+            unit(np.array([tower([f"a photo of a {words}." for words in group]).mean(axis=0) for group in groups])),
+        )
     return np.asarray(np.load(file))
 
 
 def _logistic(rows: Floats, wanted: Floats, weights: Floats, penalty: float) -> Floats:
     """(d + 1, classes) for soft targets."""
     centre = rows.mean(axis=0)
-    inputs, targets, counts = (torch.tensor(values, dtype=torch.float32) for values in (rows - centre, wanted, weights / max(weights.sum(), 1)))
+    inputs, targets, counts = (
+        torch.tensor(values, dtype=torch.float32) for values in (rows - centre, wanted, weights / max(weights.sum(), 1))
+    )
     head = torch.zeros(rows.shape[1] + 1, wanted.shape[1], requires_grad=True)
     optimiser = torch.optim.LBFGS([head], max_iter=100, line_search_fn="strong_wolfe")
 
@@ -89,7 +98,9 @@ def fit_large_heads(corpus: Corpus, work: Path) -> dict[str, Floats]:
     reduction = _reduction(features, TEMPLATE_AXES)
     rows = features[:, : len(TEMPLATE_AXES)].reshape(len(features), -1) @ reduction
     labels = corpus.labels("vehicle")[originals], corpus.labels("model")[originals]
-    templates = fit_templates(rows, *labels, corpus.looks()[used] == "grey", corpus.shares[originals], WIDTHS["large"], SHRINK)
+    templates = fit_templates(
+        rows, *labels, corpus.looks()[used] == "grey", corpus.shares[originals], WIDTHS["large"], SHRINK
+    )
     heads = {kind: _after(reduction, head) for kind, head in templates.items()}
     # Words are compared in SigLIP's own space, cut down to the axes along which vehicles differ.
     text = unit(principal_axes(features[:, 0], WIDTHS["large"]["text"]).T).T
@@ -99,5 +110,7 @@ def fit_large_heads(corpus: Corpus, work: Path) -> dict[str, Floats]:
 
 
 def save_heads(heads: dict[str, Floats], file: Path) -> None:
-    stored = {name: values if name.startswith(RANGE_PREFIX) else values.astype(np.float16) for name, values in heads.items()}
+    stored = {
+        name: values if name.startswith(RANGE_PREFIX) else values.astype(np.float16) for name, values in heads.items()
+    }
     np.savez_compressed(file, allow_pickle=False, **stored)

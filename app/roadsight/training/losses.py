@@ -8,7 +8,9 @@ from torch.nn import functional
 MARGIN = 0.3
 
 
-def balanced_batch(members: list[list[int]], odds: np.ndarray, identities: int, each: int, random: Generator) -> list[int]:
+def balanced_batch(
+    members: list[list[int]], odds: np.ndarray, identities: int, each: int, random: Generator
+) -> list[int]:
     """`each` crops of each of several different identities, repeating a crop only where there are too few."""
     chosen = random.choice(len(members), min(identities, len(members)), replace=False, p=odds / odds.sum())
     return [int(row) for identity in chosen for row in np.resize(random.permutation(members[identity]), each)]

@@ -44,8 +44,12 @@ def train_models(sets: list[DataSet], out: Path, *, detector_steps: int, encoder
     log.info("Training on the %s", device)
     if framed and detector_steps:
         teach(framed, work, device)
-        write_detector(train_detector(framed, work, device, steps=detector_steps, seed=seed), framed, out, detector_steps)
-    shutil.copyfile(Models(out if (out / DETECTOR).exists() else None).file(QUANTISED_DETECTOR), work / QUANTISED_DETECTOR)
+        write_detector(
+            train_detector(framed, work, device, steps=detector_steps, seed=seed), framed, out, detector_steps
+        )
+    shutil.copyfile(
+        Models(out if (out / DETECTOR).exists() else None).file(QUANTISED_DETECTOR), work / QUANTISED_DETECTOR
+    )
     if encoder_steps and any(data.kind in ("identity", "makes", "video") for data in sets):
         download.fetch(download.cache_folder(), lambda *done: None)
         corpus = build_corpus(sets, work)
@@ -58,7 +62,11 @@ def train_models(sets: list[DataSet], out: Path, *, detector_steps: int, encoder
 def write_detector(network: torch.nn.Module, sets: list[DataSet], out: Path, steps: int) -> None:
     work, random = out / "work", np.random.default_rng(0)
     export(network, out / DETECTOR, 256, ["boxes"], {2: "height", 3: "width"})
-    crops = [training_crop(frame, data, 416, random)[0] for data in sets for frame in labelled_frames(data, work)[:CALIBRATION_CROPS]]
+    crops = [
+        training_crop(frame, data, 416, random)[0]
+        for data in sets
+        for frame in labelled_frames(data, work)[:CALIBRATION_CROPS]
+    ]
     quantise_convolutions(out / DETECTOR, out / QUANTISED_DETECTOR, crops)
     frames = [frame for data in sets for frame in labelled_frames(data, work, held_out=True) if frame.complete]
     figures: dict[str, object] = {"Training steps": steps, "Frames set aside": len(frames)}
@@ -79,6 +87,9 @@ def write_encoder_cards(corpus: Corpus, heads: dict[str, Floats], sets: list[Dat
     }
     for large_weight, (model, extra) in enumerate(extras.items()):
         alone = Methods(large_weight=large_weight)
-        figures: dict[str, object] = {"Training crops": int((~corpus.held_out).sum()), "Shape mAP": checks.mean_precision(makes, Variant(alone, "shape"))}
+        figures: dict[str, object] = {
+            "Training crops": int((~corpus.held_out).sum()),
+            "Shape mAP": checks.mean_precision(makes, Variant(alone, "shape")),
+        }
         figures |= {"Identity mAP": checks.mean_precision(vehicles, Variant(alone))} if vehicles else {}
         write_card(out, model, [data for data in sets if data.kind != "boxes" or data.crops], figures | extra)

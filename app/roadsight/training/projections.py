@@ -17,7 +17,9 @@ def principal_axes(rows: Floats, count: int) -> Floats:
     return np.asarray(axes[:, ::-1][:, :count] / np.sqrt(variances.sum() + 1e-12), np.float32)
 
 
-def whitening(rows: Floats, labels: NDArray[np.str_], weights: Floats, spread_of: Floats, *, width: int, shrink: float) -> Floats:
+def whitening(
+    rows: Floats, labels: NDArray[np.str_], weights: Floats, spread_of: Floats, *, width: int, shrink: float
+) -> Floats:
     """(d + 1, width), with the bias last: whiten by the within-label covariance, then keep the widest axes.
 
     `weights` count each row towards the covariance, and `spread_of` towards the choice of axes.
@@ -26,7 +28,9 @@ def whitening(rows: Floats, labels: NDArray[np.str_], weights: Floats, spread_of
     means = np.zeros((classes.max() + 1, rows.shape[1]), np.float32)
     np.add.at(means, classes, rows)
     means /= (counts := np.bincount(classes))[:, None]
-    variances, axes = np.linalg.eigh(_scatter(rows - means[classes], weights * (counts[classes] > 1) + np.float32(1e-9)))
+    variances, axes = np.linalg.eigh(
+        _scatter(rows - means[classes], weights * (counts[classes] > 1) + np.float32(1e-9))
+    )
     whiten = axes / np.sqrt(variances.clip(0) + shrink * variances.mean() + 1e-12)
     centre = np.average(rows, axis=0, weights=spread_of)
     matrix = whiten @ np.linalg.eigh(whiten.T @ _scatter(rows - centre, spread_of) @ whiten)[1][:, ::-1][:, :width]
@@ -48,6 +52,13 @@ def fit_templates(rows: Floats, vehicles: NDArray[np.str_], models: NDArray[np.s
         "shape": (known | made, made + 0.15 * own, made + 0.05 * own),
     }
     return {
-        kind: whitening(rows[used], either[used], np.float32(weights)[used], np.float32(spread)[used], width=widths[kind], shrink=shrink)  # type: ignore[index]
+        kind: whitening(
+            rows[used],
+            either[used],
+            np.float32(weights)[used],
+            np.float32(spread)[used],
+            width=widths[kind],
+            shrink=shrink,
+        )  # type: ignore[index]
         for kind, (used, weights, spread) in lessons.items()
     }

@@ -49,10 +49,16 @@ def read_recipe(file: Path, root: Path) -> list[DataSet]:
 
 def read_data(paths: list[Path], root: Path | None) -> list[DataSet]:
     """Each path is a recipe, or a folder whose kind shows from what it holds."""
-    sets = [data for path in paths for data in (read_recipe(path, root or path.parent) if path.is_file() else [_recognise(path)])]
+    sets = [
+        data
+        for path in paths
+        for data in (read_recipe(path, root or path.parent) if path.is_file() else [_recognise(path)])
+    ]
     for data in sets:
         if not data.path.is_dir():
-            raise WrongCallError(f"The set '{data.name}' should be in {data.path}, which is not a folder. It comes from {data.origin}.")
+            raise WrongCallError(
+                f"The set '{data.name}' should be in {data.path}, which is not a folder. It comes from {data.origin}."
+            )
         if sum(other.name == data.name for other in sets) > 1:
             raise WrongCallError(f"Two sets are called '{data.name}'. Name them apart in a recipe.")
     return sets
@@ -61,7 +67,9 @@ def read_data(paths: list[Path], root: Path | None) -> list[DataSet]:
 def _recognise(folder: Path) -> DataSet:
     name = folder.resolve().name
     with suppress(NotABenchmarkError):
-        return DataSet(name, "identity" if any(crop.vehicle for crop in read_benchmark(folder).train) else "makes", folder)
+        return DataSet(
+            name, "identity" if any(crop.vehicle for crop in read_benchmark(folder).train) else "makes", folder
+        )
     if any(folder.glob("**/labels/**/*.txt")):
         return DataSet(name, "boxes", folder)
     if any(found.kind == "video" for found in discover([folder])):

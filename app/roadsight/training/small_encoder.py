@@ -27,7 +27,9 @@ TAUGHT = ("identity", "grey", "shape", "text")
 GROUPS = {"colour": COLOUR, "type": TYPE, "view": VIEW}
 
 
-def augmented(picture: Picture, points: Floats, random: Generator, *, jitter: bool, monochrome: bool) -> tuple[Picture, Floats]:
+def augmented(
+    picture: Picture, points: Floats, random: Generator, *, jitter: bool, monochrome: bool
+) -> tuple[Picture, Floats]:
     """A loosely boxed, perhaps mirrored and partly hidden copy, with its keypoints moved to match."""
     low, high = random.uniform(-0.03, 0.09, 2), 1 - random.uniform(-0.03, 0.09, 2)
     warp = np.c_[np.diag(1 / (high - low)), -low / (high - low)]
@@ -43,7 +45,9 @@ def augmented(picture: Picture, points: Floats, random: Generator, *, jitter: bo
         image[y : y + height, x : x + width] = random.integers(40, 200)
     if random.random() < 0.6:
         image = compress(image, random, random.uniform(0.3, 0.9))
-    return grey(image) if monochrome else image, np.c_[points[:, :2] @ warp[:, :2].T + warp[:, 2], points[:, 2]].astype(np.float32)
+    return grey(image) if monochrome else image, np.c_[points[:, :2] @ warp[:, :2].T + warp[:, 2], points[:, 2]].astype(
+        np.float32
+    )
 
 
 class Lessons:
@@ -52,13 +56,21 @@ class Lessons:
     def __init__(self, corpus: Corpus, heads: dict[str, Floats], device: torch.device) -> None:
         self.corpus, self.device = corpus, device
         self.pictures = [square(load(crop.file), SMALL_SIDE + 16) for crop in corpus.crops]
-        self.vehicles, self.models = (np.unique(["", *corpus.labels(name)], return_inverse=True)[1][1:] - 1 for name in ("vehicle", "model"))
+        self.vehicles, self.models = (
+            np.unique(["", *corpus.labels(name)], return_inverse=True)[1][1:] - 1 for name in ("vehicle", "model")
+        )
         self.allowed = corpus.allowed_classes()
         said, coloured = apply_heads(corpus.features, heads), corpus.looks() != "grey"
         said["classes"] = probabilities(said["classes"])
-        self.teacher = {name: np.zeros((len(corpus.crops), values.shape[1]), np.float32) for name, values in said.items()}
+        self.teacher = {
+            name: np.zeros((len(corpus.crops), values.shape[1]), np.float32) for name, values in said.items()
+        }
         for name, values in said.items():
-            np.add.at(self.teacher[name], corpus.originals[coloured], (values if name == "classes" else unit(values))[coloured])
+            np.add.at(
+                self.teacher[name],
+                corpus.originals[coloured],
+                (values if name == "classes" else unit(values))[coloured],
+            )
         used, members = ~corpus.held_out, defaultdict(list)
         for row in np.flatnonzero(used & (self.vehicles >= 0)):
             members[self.vehicles[row]].append(int(row))
@@ -72,9 +84,15 @@ class Lessons:
         return torch.from_numpy(values).to(self.device)
 
     def losses(self, model: SmallNetwork, random: Generator, *, with_identity: bool) -> dict[str, Tensor]:
-        paired = losses.balanced_batch(self.members, self.odds, IDENTITIES, EACH, random) if with_identity and self.members else []
+        paired = (
+            losses.balanced_batch(self.members, self.odds, IDENTITIES, EACH, random)
+            if with_identity and self.members
+            else []
+        )
         left = BATCH - len(paired)
-        rows = np.array([*paired, *random.choice(self.makes, left * 9 // 16), *random.choice(self.others, left - left * 9 // 16)])
+        rows = np.array(
+            [*paired, *random.choice(self.makes, left * 9 // 16), *random.choice(self.others, left - left * 9 // 16)]
+        )
         jitter, monochrome = np.arange(BATCH) % 2 == 1, random.random(BATCH) < 0.17
         blank = np.zeros((keypoints.COUNT, 3), np.float32)
         images, points = zip(*(
@@ -85,18 +103,26 @@ class Lessons:
             seen = model.trunk(as_batch(list(images), self.device))
         terms = self._imitation(model, seen, rows, monochrome) | _structure(seen, self.tensor(np.array(points)))
         if (known := self.models[rows] >= 0).any():
-            terms["model"] = 0.7 * losses.label_smoothing(model.models(model.heads["model"](seen["pooled"]))[known], self.tensor(self.models[rows][known]))
+            terms["model"] = 0.7 * losses.label_smoothing(
+                model.models(model.heads["model"](seen["pooled"]))[known], self.tensor(self.models[rows][known])
+            )
         if paired:
             terms |= _identity(model, seen, self.tensor(self.vehicles[paired]), self.tensor(jitter[: len(paired)]))
         return terms
 
-    def _imitation(self, model: SmallNetwork, seen: dict[str, Tensor], rows: np.ndarray, monochrome: np.ndarray) -> dict[str, Tensor]:
+    def _imitation(
+        self, model: SmallNetwork, seen: dict[str, Tensor], rows: np.ndarray, monochrome: np.ndarray
+    ) -> dict[str, Tensor]:
         terms = {}
         for name in TAUGHT:
             guess = model.heads[f"like {name}"](seen["pooled"])
-            wanted = self.tensor(unit(self.teacher[name][rows]) * ~(monochrome[:, None] & (name in ("identity", "text"))))
+            wanted = self.tensor(
+                unit(self.teacher[name][rows]) * ~(monochrome[:, None] & (name in ("identity", "text")))
+            )
             counted = wanted.any(1)
-            terms[f"like {name}"] = 3 * ((1 - functional.cosine_similarity(guess, wanted)) * counted).sum() / counted.sum().clamp(min=1)
+            terms[f"like {name}"] = (
+                3 * ((1 - functional.cosine_similarity(guess, wanted)) * counted).sum() / counted.sum().clamp(min=1)
+            )
         for name, part in GROUPS.items():
             allowed, believed = self.allowed[rows, part], self.teacher["classes"][rows, part]
             # A label says which classes are possible, and the teacher shares the belief out among them.
@@ -113,7 +139,9 @@ def _structure(seen: dict[str, Tensor], points: Tensor) -> dict[str, Tensor]:
     if not (known := visible.any(1)).any():
         return {}
     misplaced = ((seen["points"] - points[..., :2]).abs().sum(-1) * visible).sum() / visible.sum()
-    return {"keypoints": 2 * misplaced + functional.binary_cross_entropy_with_logits(seen["visible"][known], visible[known])}
+    return {
+        "keypoints": 2 * misplaced + functional.binary_cross_entropy_with_logits(seen["visible"][known], visible[known])
+    }
 
 
 def _identity(model: SmallNetwork, seen: dict[str, Tensor], labels: Tensor, jittered: Tensor) -> dict[str, Tensor]:
@@ -123,16 +151,22 @@ def _identity(model: SmallNetwork, seen: dict[str, Tensor], labels: Tensor, jitt
         own = jittered == (name == "jitter") if name != "soft" else torch.ones_like(jittered)
         triplet = losses.soft_margin_triplet if name == "soft" else losses.hard_margin_triplet
         smoothed = losses.label_smoothing(model.identities[name](parts[-1][own]), labels[own])
-        terms[name] = 0.2 * smoothed + 0.6 * triplet(functional.normalize(parts[-1][own]) * (4 if name == "soft" else 1), labels[own])
+        terms[name] = 0.2 * smoothed + 0.6 * triplet(
+            functional.normalize(parts[-1][own]) * (4 if name == "soft" else 1), labels[own]
+        )
     # Temporal attention: the pool of all but one of a vehicle's crops should pick out that last one.
     shots = functional.normalize(parts[-1].detach()).view(-1, EACH, parts[-1].shape[1])
     weights = seen["attention"][: len(labels)].view(-1, EACH)[:, 1:].softmax(1)
     clips = functional.normalize((shots[:, 1:] * weights[..., None]).sum(1))
-    terms["attention"] = 0.1 * functional.cross_entropy(10 * shots[:, 0] @ clips.T, torch.arange(len(clips), device=labels.device))
+    terms["attention"] = 0.1 * functional.cross_entropy(
+        10 * shots[:, 0] @ clips.T, torch.arange(len(clips), device=labels.device)
+    )
     return terms
 
 
-def train_small(corpus: Corpus, heads: dict[str, Floats], work: Path, device: torch.device, *, steps: int, seed: int) -> SmallNetwork:
+def train_small(
+    corpus: Corpus, heads: dict[str, Floats], work: Path, device: torch.device, *, steps: int, seed: int
+) -> SmallNetwork:
     torch.manual_seed(seed)
     lessons = Lessons(corpus, heads, device)
     taught = {name: lessons.teacher[name].shape[1] for name in TAUGHT}

@@ -29,7 +29,13 @@ class Ensemble(nn.Module):
         self.parts, self.weights = nn.ModuleList(network.heads[name] for name in weights), list(weights.values())
 
     def forward(self, pooled: Tensor) -> Tensor:
-        return torch.cat([weight * functional.normalize(part(pooled)) for part, weight in zip(self.parts, self.weights, strict=True)], 1)
+        return torch.cat(
+            [
+                weight * functional.normalize(part(pooled))
+                for part, weight in zip(self.parts, self.weights, strict=True)
+            ],
+            1,
+        )
 
 
 class Shipped(nn.Module):
@@ -49,7 +55,10 @@ def ship(network: SmallNetwork, corpus: Corpus, device: torch.device) -> Shipped
     vehicles, models = corpus.labels("vehicle")[corpus.originals], corpus.labels("model")[corpus.originals]
     used = np.flatnonzero(((vehicles != "") | (models != "")) & ~corpus.held_out[corpus.originals])
     used, network = np.random.default_rng(0).permutation(used)[:MOST_COPIES], network.eval()
-    batches = ([square(corpus.copies[row].picture(), SMALL_SIDE) for row in part] for part in np.array_split(used, len(used) // 32 + 1))
+    batches = (
+        [square(corpus.copies[row].picture(), SMALL_SIDE) for row in part]
+        for part in np.array_split(used, len(used) // 32 + 1)
+    )
     pooled = torch.cat([network.trunk(as_batch(batch, device))["pooled"] for batch in batches])
     labels = vehicles[used], models[used], corpus.looks()[used] == "grey", corpus.shares[corpus.originals[used]]
     templates: list[nn.Module] = []

@@ -1,0 +1,99 @@
+"""Ranking over made-up templates, where the right answer is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from roadsight import Query
+from roadsight.search.adaptation import Adapted
+from roadsight.search.filters import passing
+from roadsight.search.ranking import Methods, Request, rank
+from roadsight.templates import VIEW, WIDTHS, Description, ProbeTemplates, gallery_of, probabilities, unit
+
+PLAIN = Methods(camera_means=False, track_whitening=False, smoothing=0, reciprocal=0)
+
+
+def pictures(vehicles, cameras, *, noise=1.0, bias=0.3, seed=0):
+    random, vehicles, cameras, made = np.random.default_rng(seed), np.array(vehicles), np.array(cameras), {}
+    for encoder, widths in WIDTHS.items():
+        draw = lambda count, width: random.normal(size=(count, width))  # noqa: E731
+        made[encoder] = [
+            unit(
+                draw(vehicles.max() + 1, width)[vehicles]
+                + bias * draw(cameras.max() + 1, width)[cameras]
+                + noise * draw(len(vehicles), width)
+            )
+            for width in list(widths.values())[:4]
+        ]
+    classes = probabilities(3 * random.normal(size=(vehicles.max() + 1, VIEW.stop)))[vehicles]
+    return [
+        ProbeTemplates(
+            {encoder: Description(*(kind[row] for kind in own), classes[row]) for encoder, own in made.items()},
+            classes[row],
+            False,
+        )
+        for row in range(len(vehicles))
+    ]
+
+
+def ranked(described, cameras, methods=None, **request):
+    """The first picture is the probe. Returns places in `described`."""
+    asked = Request(request.pop("allowed", np.ones(len(described) - 1, bool)), described[:1], **request)
+    return rank(Adapted(gallery_of(described[1:]), np.array(cameras[1:])), asked, methods or Methods())[0] + 1
+
+
+@pytest.mark.parametrize("vehicles, cameras", [
+    ([0, 0, 0, *range(1, 9)], [0, 1, 2, *[1, 2] * 4]),
+    ([0, *list(range(40)) * 5], [5, *np.repeat(range(5), 40)]),
+    ([0] * 81 + list(range(1, 101)), [0] + [1] * 90 + [2] * 90),
+], ids=["ten sightings", "once a camera", "a camera that mostly sees the wanted vehicle"])  # fmt: skip
+@pytest.mark.parametrize("seed", range(3))
+def test_the_default_steps_keep_every_true_hit_on_top(vehicles, cameras, seed):
+    wanted = np.flatnonzero(np.array(vehicles) == 0)[1:]
+    assert set(ranked(pictures(vehicles, cameras, seed=seed), cameras)[: len(wanted)]) == set(wanted)
+
+
+def test_camera_means_undo_a_strong_tint():
+    vehicles, cameras = [0, *list(range(100)) * 2], [0, *[0] * 100, *[1] * 100]
+    described = pictures(vehicles, cameras, noise=1.4, bias=1.0)
+    place = lambda methods: list(ranked(described, cameras, methods)).index(101)  # noqa: E731
+    assert place(replace(PLAIN, camera_means=True)) < 5 < place(PLAIN)
+
+
+def test_half_described_sightings_neither_sink_nor_float():
+    described = pictures(range(401), [0] * 401)
+    described[201:] = [replace(one, descriptions={"small": one.descriptions["small"]}) for one in described[201:]]
+    assert 12 <= (ranked(described, [0] * 401, PLAIN)[:40] > 200).sum() <= 28
+
+
+@pytest.fixture(scope="module")
+def crowd():
+    cameras = list(np.arange(6001) % 7)
+    return pictures(np.arange(6001) % 300, cameras), cameras
+
+
+@pytest.mark.parametrize("mode", ["identity", "lookalike", "shape"])
+def test_the_quick_pass_keeps_the_exact_top_and_repeats_itself(crowd, mode):
+    quick, again, exact = (ranked(*crowd, Methods(exact=exact), mode=mode, top=100) for exact in (False, False, True))
+    assert quick.tolist() == again.tolist() and len(set(quick) & set(exact)) >= 99
+
+
+def test_a_narrow_filter_loses_no_hit(crowd):
+    allowed = np.arange(6000) % 1000 == 7
+    assert sorted(ranked(*crowd, allowed=allowed, top=100) - 1) == np.flatnonzero(allowed).tolist()
+
+
+def test_what_is_like_a_rejected_hit_sinks():
+    described = pictures([0, 0, 1, 1, *range(2, 30)], [0] * 32, noise=0.5, bias=0)
+    blend = unit(described[0].descriptions["large"].identity + 1.3 * described[2].descriptions["large"].identity)
+    described[0] = described[0].with_template("large", "identity", blend)
+    methods = replace(PLAIN, large_weight=1)
+    assert ranked(described, [0] * 32, methods)[0] in (2, 3)
+    assert ranked(described, [0] * 32, methods, rejected=[described[2]])[0] == 1
+
+
+def test_sunlit_silver_stays_in_a_search_for_silver():
+    sunlit, white = pictures([0, 1], [0, 0])
+    sunlit.classes[:12], white.classes[:12] = [0, 0.7, 0.3, *[0] * 9], [0, 0.98, 0.02, *[0] * 9]
+    assert passing(gallery_of([sunlit, white]), Query(colours=["silver"])).tolist() == [True, False]

@@ -1,0 +1,112 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from drawing import PAINT, Car, portrait, scene
+from roadsight import Models
+from roadsight.networks.runtime import open_session
+from roadsight.training import keypoints, losses
+from roadsight.training.detector_network import DetectorNetwork
+from roadsight.training.loop import optimise
+from roadsight.training.pipeline import train_models
+from roadsight.training.projections import whitening
+from roadsight.training.recipe import read_data
+from roadsight.training.small_network import Trunk
+
+POINTS, LABELS = torch.tensor([[0.0], [1.0], [1.5], [4.0]]), torch.tensor([0, 0, 1, 1])
+HARDEST = np.array([1 - 1.5, 1 - 0.5, 2.5 - 0.5, 2.5 - 3])  # farthest positive less nearest negative
+
+
+def test_hard_margin_triplet():
+    assert losses.hard_margin_triplet(POINTS, LABELS).item() == pytest.approx((0 + 0.8 + 2.3 + 0) / 4)
+
+
+def test_soft_margin_triplet():
+    assert losses.soft_margin_triplet(POINTS, LABELS).item() == pytest.approx(np.log1p(np.exp(HARDEST)).mean())
+
+
+def test_label_smoothing():
+    loss = losses.label_smoothing(torch.tensor([[0.8, 0.2]]).log(), torch.tensor([0]))
+    assert loss.item() == pytest.approx(-0.95 * np.log(0.8) - 0.05 * np.log(0.2))
+
+
+def test_a_batch_has_as_many_crops_of_each_identity():
+    rows = losses.balanced_batch(
+        [[0, 1], [10, 11, 12, 13, 14], [20, 21, 22]], np.ones(3), 2, 4, np.random.default_rng(0)
+    )
+    assert (
+        len({row // 10 for row in rows[:4]}) == len({row // 10 for row in rows[4:]}) == 1
+        and rows[0] // 10 != rows[4] // 10
+    )
+
+
+def test_orientation_changes_sign_when_a_surface_is_seen_from_behind():
+    points = torch.zeros(1, 20, 2)
+    points[0, keypoints.SURFACES["roof"]] = torch.tensor([[0, 0], [0.5, 0], [0.5, 0.4], [0, 0.4]])
+    roofs = [
+        keypoints.orientation(own, torch.ones(1, 20))[0, 2].item() for own in (points, points[:, keypoints.MIRRORED])
+    ]
+    assert roofs == pytest.approx([0.2, -0.2])
+
+
+def test_whitening_keeps_the_axis_that_tells_labels_apart():
+    rows = np.float32([[-9, 1], [9, 1], [-9, -1], [9, -1]])
+    head = whitening(rows, np.array(list("aabb")), *[np.ones(4, np.float32)] * 2, width=1, shrink=0.01)
+    assert np.abs(head.ravel()) == pytest.approx([0, 1, 0], abs=1e-5)
+
+
+def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
+    def train(name, stop=None):
+        def loss(random, step):
+            if step == stop:
+                raise KeyboardInterrupt
+            return {"error": (model(torch.tensor(random.normal(size=(4, 2)), dtype=torch.float32)) - 1).square().mean()}
+
+        torch.manual_seed(0)
+        optimise(model := torch.nn.Linear(2, 1), loss, tmp_path / name, steps=270, rate=0.01, seed=3)
+        return model.weight.tolist()
+
+    with pytest.raises(KeyboardInterrupt):
+        train("broken.pt", stop=260)
+    assert train("broken.pt") == train("whole.pt")
+
+
+def test_a_few_steps_give_models_on_which_onnx_and_torch_agree(tmp_path, large_model):
+    for folder in ("boxes/images", "boxes/labels", "crops"):
+        (tmp_path / folder).mkdir(parents=True)
+    rows = ["file,vehicle,camera,colour"]
+    for number, colour in enumerate(PAINT):
+        x, y, width, height = np.divide((car := Car(colour, parked=0.1 * number + 0.1)).box(0), [640, 360] * 2)
+        Image.fromarray(scene([car])).save(tmp_path / f"boxes/images/{colour}.jpg")
+        (tmp_path / f"boxes/labels/{colour}.txt").write_text(f"0 {x + width / 2} {y + height / 2} {width} {height}\n")
+        for camera in (1, 2):
+            Image.fromarray(portrait(colour)[camera::2, ::2].copy()).save(tmp_path / f"crops/{colour}{camera}.jpg")
+            rows.append(f"{colour}{camera}.jpg,{colour},{camera},{colour}")
+    (tmp_path / "crops/labels.csv").write_text("\n".join(rows))
+    train_models(
+        read_data([tmp_path / "boxes", tmp_path / "crops"], None),
+        out := tmp_path / "out",
+        detector_steps=2,
+        encoder_steps=3,
+        seed=0,
+    )
+    images = torch.rand(1, 3, 128, 128)
+    for name, network, prefix, output, pick in (
+        ("detector", DetectorNetwork(), "module.", 0, lambda seen: seen),
+        ("small-encoder", Trunk(), "module.trunk.", 3, lambda seen: seen["classes"]),
+    ):
+        saved = torch.load(out / "work" / f"{name}.pt")["average"]
+        network.load_state_dict(
+            {key.removeprefix(prefix): value for key, value in saved.items() if key.startswith(prefix)}
+        )
+        exported = open_session(out / f"{name}.onnx").run(None, {"images": images.numpy()})[output]
+        assert exported == pytest.approx(pick(network.eval()(images)).detach().numpy(), rel=1e-3, abs=1e-2)
+        assert "| boxes | a local folder | not stated |" in (out / f"{name}.md").read_text()
+    models = Models(out)
+    assert [
+        np.linalg.norm(encoder([portrait("red")])[0].identity) for encoder in (models.small(), models.large())
+    ] == pytest.approx([1, 1])
+    assert json.loads((out / "fusion.json").read_text()).keys() == {"colour_weight"}
