@@ -13,6 +13,7 @@ from conftest import FAST, sightings
 from drawing import Car, write_video
 from roadsight import Case, Models, Query, Region, RoadsightError
 from roadsight.bundled import MODELS
+from roadsight.case.timeline import FoldedAxis
 from roadsight.store import catalogue
 from roadsight.store.clocks import recorded_starts
 
@@ -127,6 +128,11 @@ def test_a_file_between_two_anchored_ones_gets_a_share_of_the_drift(empty_case, 
     empty_case.edit.anchor(last, 0, datetime(2024, 3, 5, 14, 0, 8))
     assert f"{empty_case.footage().clocks[middle.id].corrected(0):%T}" == "11:00:02"
     assert [round(end - start) for start, end in empty_case.timeline()[0].gaps] == [3601, 10805]
+
+
+def test_a_year_with_no_footage_takes_little_of_the_timeline():
+    axis = FoldedAxis([(0, 60), (30, 100), (3e7, 3e7 + 100)])
+    assert (axis.starts, axis.place(3e7 + 50), axis.instant(50)) == ([0, 150], 200, 50)
 
 
 def test_the_hour_that_daylight_saving_repeats_keeps_its_order(case):

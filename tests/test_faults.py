@@ -17,6 +17,7 @@ from conftest import FAST, fingerprint, sightings
 from drawing import Car, write_video
 from roadsight import CancelledError, Case, Query, RoadsightError
 from roadsight.indexing import jobs
+from roadsight.store import descriptions
 
 REAL_SCAN = jobs.scan_video
 
@@ -98,6 +99,13 @@ def test_cancelling_keeps_what_was_found(judged, footage, unbroken):
     with pytest.raises(CancelledError):
         judged.index([footage], FAST, cancel)
     assert_whole_and_resumable(judged, footage, unbroken)
+
+
+def test_each_sighting_is_described_once(case, large_model, monkeypatch):
+    saved, save = [], descriptions.save
+    monkeypatch.setattr(descriptions, "save", lambda *arguments: (saved.append(arguments[1]), save(*arguments)))
+    case.index()
+    assert sorted(saved) == sorted(seen.id for seen in sightings(case))
 
 
 def crashing_scan(path, stretch, models):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from roadsight.evaluation.measures import FALSE_ACCEPT_RATES, Outcome, roc, summary
 from roadsight.search.adaptation import camera_means, track_whitening
-from roadsight.search.neighbours import dbscan, k_reciprocal, mutual_smoothing, query_expansion
+from roadsight.search.neighbours import dbscan, diffusion, k_reciprocal, query_expansion
 from roadsight.search.scoring import Scorer, lookalike, multi_probe
 from roadsight.search.tracks import rerank_by_track, temporal_attention, temporal_pooling
 from roadsight.templates import unit
@@ -63,10 +63,10 @@ def test_k_reciprocal_prefers_a_mutual_neighbour():
     assert k_reciprocal(similarity, k1=1, k2=1) == pytest.approx([1, np.exp(-0.4), 0, 0])
 
 
-def test_mutual_smoothing_matches_averaging_the_templates():
+def test_diffusion_draws_mutual_neighbours_together():
+    # Two linked templates become a + b / 2 and b + a / 2. At 60 degrees apart, their cosine is 13 / 14.
     points = at_angles(0, 60, 170, 180)
-    first, second = unit(points[0] + 0.5 * points[1]), unit(points[1] + 0.5 * points[0])
-    assert mutual_smoothing(points @ points.T, 2)[0, 1] == pytest.approx(first @ second) == pytest.approx(13 / 14)
+    assert diffusion(points @ points.T, 2, reach=0.5) == pytest.approx([1, 13 / 14, 0, 0], abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from roadsight.search.filters import passing
 from roadsight.search.ranking import Methods, Request, rank
 from roadsight.templates import VIEW, WIDTHS, Description, ProbeTemplates, gallery_of, probabilities, unit
 
-PLAIN = Methods(camera_means=False, track_whitening=False, smoothing=0, reciprocal=0)
+PLAIN = Methods(camera_means=False, track_whitening=False, diffusion=0, reciprocal=0)
 
 
 def pictures(vehicles, cameras, *, noise=1.0, bias=0.3, seed=0):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
+
 from roadsight.records import Span
 from roadsight.store.sightings import Footage
 from roadsight.store.sources import Camera, Source
@@ -23,6 +25,34 @@ class Lane:
         return [(before[1], after[0]) for before, after in pairwise(self.covered)]
 
 
+def merged(spans: list[Span], shortest_gap: float) -> list[Span]:
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start - joined[-1][1] < shortest_gap:
+            start, end = joined[-1][0], max(joined.pop()[1], end)
+        joined.append((start, end))
+    return joined
+
+
+class FoldedAxis:
+    """A time axis on which a long period with no footage from any camera takes little room."""
+
+    def __init__(self, covered: list[Span]) -> None:
+        total = max(1, sum(end - start for start, end in merged(covered, 0)))
+        runs = merged(covered, max(total, 300)) or [(0, 0)]
+        self._instants = np.ravel(runs).astype(float)
+        steps = np.diff(self._instants)
+        steps[1::2] = max(1, steps[::2].sum()) / 2 / len(runs)
+        self._places = np.r_[0, steps.cumsum()]
+        self.length, self.starts = float(self._places[-1]), self._places[::2].tolist()
+
+    def place(self, instant: float) -> float:
+        return float(np.interp(instant, self._instants, self._places))
+
+    def instant(self, place: float) -> float:
+        return float(np.interp(place, self._places, self._instants))
+
+
 def lanes(footage: Footage, coverage: dict[int, list[Span]]) -> list[Lane]:
     result = {key: Lane(camera, [], []) for key, camera in footage.cameras.items()}
     for source in footage.sources.values():
@@ -35,10 +65,5 @@ def lanes(footage: Footage, coverage: dict[int, list[Span]]) -> list[Lane]:
         else:
             lane.undated.append((source, spans))
     for lane in result.values():
-        merged: list[Span] = []
-        for start, end in sorted(lane.covered):
-            if merged and start - merged[-1][1] < SHORTEST_GAP:
-                start, end = merged[-1][0], max(merged.pop()[1], end)
-            merged.append((start, end))
-        lane.covered[:] = merged
+        lane.covered[:] = merged(lane.covered, SHORTEST_GAP)
     return list(result.values())

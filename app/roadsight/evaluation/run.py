@@ -53,7 +53,10 @@ def paper_variants(methods: Methods) -> dict[str, Variant]:
 def ablations(default: Variant) -> dict[str, Variant]:
     """Each method alone on top of plain fused scores."""
     plain = replace(
-        default, methods=replace(default.methods, camera_means=False, track_whitening=False, smoothing=0, reciprocal=0)
+        default,
+        methods=replace(
+            default.methods, camera_means=False, track_whitening=False, diffusion=0, reciprocal=0, shape_reciprocal=0
+        ),
     )
 
     def adding(**changes: Any) -> Variant:
@@ -66,8 +69,8 @@ def ablations(default: Variant) -> dict[str, Variant]:
         "+ camera means": adding(camera_means=True),
         "+ query expansion within a search": adding(expansion_reach=0.7),
         "+ query expansion over all queries": replace(plain, expansion_reach=0.5),
-        "+ mutual neighbour smoothing": adding(smoothing=Methods().smoothing),
-        "+ k-reciprocal": adding(reciprocal=Methods().reciprocal),
+        "+ diffusion": adding(diffusion=Methods().diffusion),
+        "+ k-reciprocal": adding(reciprocal=20, shape_reciprocal=20),
         "+ temporal pooling": replace(plain, pool_tracks=True),
         "+ tracks by share": replace(plain, by_track="share"),
         "+ tracks by first picture": replace(plain, by_track="first"),

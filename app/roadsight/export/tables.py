@@ -24,7 +24,7 @@ _WIDTHS = {
 def _inert(value: object) -> object:
     starts_a_formula = isinstance(value, str) and (
         value.lstrip().startswith(tuple("=+-@＝＋－＠")) or value.startswith(("\t", "\r"))
-    )  # noqa: RUF001
+    )
     return f"'{value}" if starts_a_formula else value
 
 

@@ -13,7 +13,7 @@ from roadsight.gui.dialogs import Dialog
 from roadsight.gui.picture_view import PictureView
 from roadsight.gui.player import Player
 from roadsight.gui.session import Session
-from roadsight.gui.widgets import as_image, button, column, label, line_edit, row, tip
+from roadsight.gui.widgets import as_image, button, column, icon_of, label, line_edit, row, tip
 from roadsight.progress import OnProgress, Progress
 from roadsight.store.sightings import Detection, Hit
 
@@ -64,7 +64,7 @@ class DetectionModel(QAbstractListModel):
             return images
 
         def show(images: dict[Detection, QImage]) -> None:
-            self.icons |= {first + n: QIcon(QPixmap.fromImage(images[d])) for n, d in enumerate(wanted) if d in images}
+            self.icons |= {first + n: icon_of(images[d], THUMBNAIL) for n, d in enumerate(wanted) if d in images}
             self.dataChanged.emit(self.index(first), self.index(first + len(wanted) - 1))
 
         # The player reads the same file, and says what is wrong with it.

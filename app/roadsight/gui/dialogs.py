@@ -106,7 +106,7 @@ def name_search(session: Session, parent: QWidget) -> None:
 
 
 def set_clock(session: Session, parent: QWidget, source: Source, seconds: float) -> None:
-    clock, entry = session.case.footage().clocks[source.id], line_edit("True time of this frame", "2024-03-05 14:22:05")
+    clock, entry = session.case.footage().clocks[source.id], line_edit("True time of this frame", "yyyy-mm-dd hh:mm:ss")
     now = clock.corrected(seconds)
     entry.setText(f"{now:%Y-%m-%d %H:%M:%S}" if now else "")
     hint = label(

@@ -68,10 +68,10 @@ class FilterForm(QWidget):
         for text, value in (("Parked or moving", None), ("Moving", "moving"), ("Parked", "parked")):
             self.motion.addItem(text, value)
         self.motion.activated.connect(lambda: session.change(motion=self.motion.currentData()))
-        self.times = {"after": line_edit("From", "2024-03-05 14:00"), "before": line_edit("Until", "2024-03-05 15:30")}
+        self.times = {"after": line_edit("From", "yyyy-mm-dd hh:mm"), "before": line_edit("Until", "yyyy-mm-dd hh:mm")}
         for field, edit in self.times.items():
             edit.editingFinished.connect(lambda field=field, edit=edit: self._take_time(field, edit.text()))
-        self.plate = line_edit("Typed plate", "AB12*")
+        self.plate = line_edit("Typed plate", "as typed on a hit; * and ?")
         self.plate.editingFinished.connect(lambda: session.change(plate=self.plate.text().strip()))
         self.region = button("Draw…", self._draw_region, "swatch", "Draw a region on the selected hit's camera")
         self.confirmed = QCheckBox("Confirmed only", accessibleName="Confirmed only")

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QImage, QKeyEvent, QPainter, QPaintEvent, QPen, QResizeEvent
+from PySide6.QtGui import QColor, QFont, QGuiApplication, QImage, QKeyEvent, QPainter, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
 from roadsight.export.rows import when
@@ -84,7 +84,7 @@ class _Card(QStyledItemDelegate):
         painter.save()
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
         painter.setPen(QPen(palette.highlight(), 3) if chosen and chosen.rank == hit.rank else QPen(palette.mid(), 1))
-        painter.setBrush(palette.button())
+        painter.setBrush(QGuiApplication.palette().base())
         painter.drawRoundedRect(card, 6, 6)
         painter.setOpacity(0.4 if hit.verdict == "rejected" else 1)
         painter.drawImage(
@@ -132,7 +132,7 @@ class HitGrid(QTableView):
         self._session, self._model, self._following, self._last = session, HitModel(session), False, (0, 0)
         self.setModel(self._model)
         self.setItemDelegate(_Card(self._model))
-        self.setStyleSheet("QTableView { border: none; background: palette(alternate-base); }")
+        self.setProperty("role", "grid")
         self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
         self.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)

@@ -60,7 +60,7 @@ class Player(QWidget):
         back, forward = (
             button("‹", lambda: self.step(-1), name="Previous frame (,)"),
             button("›", lambda: self.step(1), name="Next frame (.)"),
-        )  # noqa: RUF001
+        )
         clock = button("Set clock…", self.set_clock, name="Say what the true time of this frame is")
         self.setLayout(column(self.view, row(self.play, back, forward, self.slider), row(self.time, None, clock)))
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)

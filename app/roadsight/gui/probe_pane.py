@@ -20,7 +20,7 @@ from roadsight.gui import dialogs
 from roadsight.gui.filter_form import FilterForm
 from roadsight.gui.session import Session
 from roadsight.gui.theme import PAINT
-from roadsight.gui.widgets import as_image, button, column, holding, label, line_edit, row, tip
+from roadsight.gui.widgets import as_image, button, column, holding, icon_of, label, line_edit, row, tip
 from roadsight.query import Probe
 from roadsight.vocabulary import MODE_NAMES
 
@@ -31,12 +31,7 @@ TYPING_PAUSE = 450  # milliseconds
 def _icon(probe: Probe) -> QIcon:
     from roadsight.case.probes import vehicle_in
 
-    scaled = as_image(vehicle_in(probe)).scaled(
-        224, 160, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
-    )
-    icon = QIcon(pixmap := QPixmap.fromImage(scaled))
-    icon.addPixmap(pixmap, QIcon.Mode.Selected)  # a tint would misstate the vehicle's colour
-    return icon
+    return icon_of(as_image(vehicle_in(probe)), QSize(112, 80))
 
 
 def _swatch(colour: str) -> QIcon:
@@ -64,10 +59,8 @@ class ProbePane(QScrollArea):
             sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon,
         )
         self.searches.activated.connect(lambda: session.show_search(self.searches.currentData()))
-        self.probes = QListWidget(
-            accessibleName="Probes", viewMode=QListWidget.ViewMode.IconMode, iconSize=QSize(112, 80), wrapping=False
-        )  # type: ignore[call-overload]
-        self.probes.setMovement(QListWidget.Movement.Static)
+        self.probes = QListWidget(accessibleName="Probes", iconSize=QSize(112, 80))
+        self.probes.setFlow(QListWidget.Flow.LeftToRight)
         self.probes.setFixedHeight(102)
         self.probes.itemActivated.connect(self.choose_box)
         self._hint = label(

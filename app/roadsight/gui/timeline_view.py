@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QWidget
 
 from roadsight.case import Case
 from roadsight.case.hits import Hits
+from roadsight.case.timeline import FoldedAxis
 from roadsight.gui.session import Session
 from roadsight.gui.theme import BOX, VERDICTS
 from roadsight.records import Span
@@ -73,7 +74,8 @@ class TimelineView(QWidget):
         super().__init__(accessibleName="Timeline", toolTip="Click a mark to select its hit. Ctrl and the wheel zoom.")
         self._session, self.rows = session, list[Row]()
         self._zoomed: Span | None = None
-        self._zone = ZoneInfo("UTC")
+        self._zone, self._axis = ZoneInfo("UTC"), FoldedAxis([])
+        session.opened.connect(lambda: setattr(self, "_zoomed", None))
         session.hits_changed.connect(self._reload)
         session.selected_changed.connect(self.update)
 
@@ -84,14 +86,12 @@ class TimelineView(QWidget):
             self._session.tasks.start("timeline", lambda _: timeline_rows(case, hits), self._show, replace=True)
 
     def _show(self, rows: list[Row]) -> None:
-        self.rows = rows
+        self.rows, self._axis = rows, FoldedAxis([span for row in rows if not row.length for span in row.covered])
         self.setMinimumHeight(AXIS + LANE * len(rows) + 4)
         self.update()
 
     def _whole(self) -> Span:
-        edges = [edge for row in self.rows if not row.length for span in row.covered for edge in span] or [0]
-        margin = max(1, (max(edges) - min(edges)) * 0.01)
-        return min(edges) - margin, max(edges) + margin
+        return -0.01 * self._axis.length - 1, 1.01 * self._axis.length + 1
 
     def _area(self, number: int) -> QRectF:
         return QRectF(
@@ -103,15 +103,14 @@ class TimelineView(QWidget):
         bars, marks, clock = [], [], self._zoomed or self._whole()
         for number, row in enumerate(self.rows):
             area, (low, high) = self._area(number), (0, row.length) if row.length else clock
-            scale = area.width() / (high - low)
-            bars += [
-                QRectF(area.left() + (a - low) * scale, area.top(), max(1.5, (b - a) * scale), area.height()) & area
-                for a, b in row.covered
-            ]
+            scale, along = area.width() / (high - low), float if row.length else self._axis.place
+            for start, end in row.covered:
+                left, right = (area.left() + (along(edge) - low) * scale for edge in (start, end))
+                bars.append(QRectF(left, area.top(), max(1.5, right - left), area.height()) & area)
             marks += [
-                (QPointF(area.left() + (at - low) * scale, area.center().y()), None if row.length else at, hit)
+                (QPointF(area.left() + (place - low) * scale, area.center().y()), None if row.length else at, hit)
                 for at, hit in row.marks
-                if low <= at <= high
+                if low <= (place := along(at)) <= high
             ]
         return bars, marks
 
@@ -127,13 +126,13 @@ class TimelineView(QWidget):
                     middle,
                     self.fontMetrics().elidedText(row.name, Qt.TextElideMode.ElideMiddle, NAMES - 18),
                 )
-                painter.fillRect(area, QBrush(palette.placeholderText().color(), Qt.BrushStyle.BDiagPattern))
+                painter.fillRect(area, QBrush(palette.mid().color(), Qt.BrushStyle.BDiagPattern))
                 painter.setPen(palette.placeholderText().color())
                 painter.drawText(
                     QRectF(area.right() + 8, area.top() - 2, 134, LANE), middle, "start unknown" * bool(row.length)
                 )
             for bar in bars:
-                painter.fillRect(bar, palette.mid())
+                painter.fillRect(bar, palette.mid().color().darker(112))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QPen(palette.highlight(), 2))
             painter.drawLines(
@@ -163,14 +162,19 @@ class TimelineView(QWidget):
         painter.drawText(10, AXIS - 7, "Hatched: no footage")
         if any(row.covered and not row.length for row in self.rows):
             (low, high), width = self._zoomed or self._whole(), self.width() - NAMES - 12
-            for number, x in enumerate(range(0, width - 130, 190)):
-                moment = datetime.fromtimestamp(low + (high - low) * x / width, self._zone)
-                painter.drawLine(NAMES + x, 6, NAMES + x, AXIS)
-                painter.drawText(
-                    NAMES + x + 4,
-                    AXIS - 7,
-                    f"{moment:%Y-%m-%d %H:%M:%S}" if not number or high - low > 40_000 else f"{moment:%H:%M:%S}",
-                )
+            room, day = self.fontMetrics().horizontalAdvance("0000-00-00 00:00:00  "), None
+            # Each run of footage is labelled where it starts, and then at even steps.
+            starts = [round((place - low) / (high - low) * width) for place in self._axis.starts if low <= place < high]
+            steps = [x for x in range(0, width - room, room + 40) if all(abs(x - start) > room for start in starts)]
+            free = 0
+            for x in sorted([*starts, *steps]):
+                moment = datetime.fromtimestamp(self._axis.instant(low + (high - low) * (x + 0.5) / width), self._zone)
+                painter.drawLine(NAMES + x, 6 if x >= free else AXIS - 4, NAMES + x, AXIS)
+                if x >= free:
+                    painter.drawText(
+                        NAMES + x + 4, AXIS - 7, f"{moment:{'' if moment.date() == day else '%Y-%m-%d '}%H:%M:%S}"
+                    )
+                    free, day = x + room, moment.date()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if not event.modifiers() & Qt.KeyboardModifier.ControlModifier:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, QSizeF, Qt
-from PySide6.QtGui import QImage
+from PySide6.QtGui import QIcon, QImage, QPainter, QPixmap
 from PySide6.QtWidgets import (
     QBoxLayout,
     QHBoxLayout,
@@ -97,3 +97,15 @@ def fitted(size: QSize, area: QRectF) -> QRectF:
     placed = QRectF(area.topLeft(), QSizeF(size).scaled(area.size(), Qt.AspectRatioMode.KeepAspectRatio))
     placed.moveCenter(area.center())
     return placed
+
+
+def icon_of(image: QImage, size: QSize) -> QIcon:
+    """The image centred in `size`, at twice the resolution for dense screens."""
+    pixmap = QPixmap(size * 2)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    with QPainter(pixmap) as painter:
+        place = fitted(image.size(), QRectF(pixmap.rect())).toRect()
+        painter.drawImage(place, image.scaled(place.size(), mode=Qt.TransformationMode.SmoothTransformation))
+    icon = QIcon(pixmap)
+    icon.addPixmap(pixmap, QIcon.Mode.Selected)  # a tint would misstate the vehicle's colour
+    return icon

@@ -67,11 +67,9 @@ class MainWindow(QMainWindow):
         session.indexed.connect(self._indexed)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
         if not self.restoreGeometry(self._remembered("geometry")):
-            self.resize(
-                self.screen()
-                .availableSize()
-                .boundedTo(self.size().scaled(1500, 940, Qt.AspectRatioMode.IgnoreAspectRatio))
-            )
+            self.resize(1500, 940)
+            if self.screen().availableSize().height() < 1000:
+                self.setWindowState(Qt.WindowState.WindowMaximized)
 
     def _remembered(self, key: str) -> Any:
         return self.settings.value(key, b"")

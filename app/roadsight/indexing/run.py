@@ -202,7 +202,7 @@ class Run:
         busy, model = self._describing[encoder], self._hashes[encoder]
         if not (batch := descriptions.next_to_describe(self._database, encoder, SIGHTINGS_A_JOB[encoder], busy)):
             return None
-        busy |= batch.keys()
+        busy.update(batch)
 
         def succeed(described: list[Description]) -> None:
             with self._database.transaction():

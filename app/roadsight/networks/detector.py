@@ -12,8 +12,8 @@ from roadsight.networks.runtime import open_session
 
 COCO_VEHICLES = [2, 3, 5, 7]
 STRIDE = 32
-FAINTEST = 0.15  # a weaker box is not even used to carry a track on
-SURE_IN_A_STILL = 0.4
+FAINTEST = 0.12  # a weaker box is not even used to carry a track on
+SURE_IN_A_STILL = 0.25
 STILL_AREAS = (90_000, 230_000, 450_000)  # pixels; a still has no other frames to make up for a miss
 
 

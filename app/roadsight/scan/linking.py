@@ -11,7 +11,7 @@ from roadsight.scan.motion import Array, at_edge, cheapest_pairs, course_of, sur
 LONGEST_MOVING_GAP = 3.0  # seconds
 LONGEST_PARKED_GAP = 600.0
 STILL_SPEED = 0.35  # box sizes a second
-MOST_COST = 8.5
+MOST_COST = 7.0
 
 
 def _still(detections: Array) -> bool:
@@ -37,7 +37,7 @@ def link(earlier: Sequence[Track], later: Sequence[Track], shift: float = 0.0) -
     costs = np.where(gaps <= longest, moving, np.inf)
     parked = stayed & (overlap > 0.45) & (gaps <= LONGEST_PARKED_GAP)
     # The sooner track is cheaper, so that a vehicle hidden many times is chained in order.
-    costs = np.where(parked, np.minimum(costs, 4 * (1 - overlap) + 18 * unlike + 0.6 * np.log1p(gaps.clip(0))), costs)
+    costs = np.where(parked, np.minimum(costs, 4 * (1 - overlap) + 16 * unlike + 0.3 * np.log1p(gaps.clip(0))), costs)
     costs[gaps <= 1e-6] = np.inf
     costs[(np.abs(gaps) <= 1e-6) & (overlap > 0.95)] = 0  # neighbouring stretches share a frame
     costs[np.array([t.span[0] for t in earlier])[:, None] > starts[:, 0] + 1e-6] = np.inf

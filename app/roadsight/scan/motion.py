@@ -61,8 +61,12 @@ def surprise(courses: list[Course], boxes: Array, seconds: float | Array) -> Arr
     elapsed = seconds - last
     scale = 1 / (1 - growth * elapsed).clip(0.55, 3)
     size = known[..., 2:] * scale[..., None]
-    miss = (centres(boxes) - centres(known) - velocity * (elapsed * scale)[..., None]) / np.maximum(size, boxes[:, 2:])
-    edge = at_edge(known) | at_edge(boxes)  # a box that the frame cuts changes shape quickly
+    centre = centres(known) + velocity * (elapsed * scale)[..., None]
+    # What will be seen of a vehicle that is leaving is the part still inside the frame.
+    low, high = (centre - size / 2).clip(0, 1 - 0.2 * size), (centre + size / 2).clip(0.2 * size, 1)
+    gone = (np.abs(centre - 0.5) > 0.5 + 0.5 * size).any(axis=-1)
+    miss = (centres(boxes) - np.where(gone[..., None], centre, (low + high) / 2)) / np.maximum(size, boxes[:, 2:])
+    size, edge = np.maximum(high - low, 1e-4), at_edge(known) | at_edge(boxes)  # a cut box changes shape quickly
     spread = np.sqrt((WOBBLE + 0.05 * edge) ** 2 + ((doubt + 0.22 * speed) * elapsed) ** 2)
     stretch = (
         np.log(boxes[:, 2:] / size) / (0.15 + 0.3 * edge + 0.08 * (doubt + 0.3 * speed) * np.abs(elapsed))[..., None]

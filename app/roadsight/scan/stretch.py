@@ -15,7 +15,7 @@ from roadsight.networks.detector import Detector
 from roadsight.records import Box, Picture, Scanned, Shot, Span, Stretch, Times, Track
 from roadsight.scan.appearance import LOOK_SIZE, cut, is_monochrome, look_of, sharpness
 from roadsight.scan.linking import chains
-from roadsight.scan.motion import centres
+from roadsight.scan.motion import at_edge, centres
 from roadsight.scan.shots import best_views, promise, same_view
 from roadsight.scan.tracker import Followed, Tracker
 from roadsight.scan.watcher import Watcher
@@ -93,7 +93,7 @@ def _offer(
             continue
         crop = cut(frame.picture, pixels)
         thumbnail = np.asarray(cv2.resize(frame.picture, (64, 64))) if thumbnail is None else thumbnail
-        merit = float(merits[row]) * min(1, sharpness(crop)) ** 0.3
+        merit = float(merits[row]) * track.steadiness() * min(1, sharpness(crop)) ** 0.3
         candidates[track] = best_views(
             [*candidates[track], Candidate(frame.seconds, box, merit, crop.copy(), thumbnail)]
         )
@@ -104,8 +104,8 @@ def _is_convincing(rows: Times, scores: list[float], interval: float) -> bool:
     travelled = (np.ptp(centres(rows[:, 1:5]), axis=0) / np.median(rows[:, 3:5], axis=0)).max() > 0.7
     best = np.sort(scores)[::-1]
     if len(best) < 2:
-        return bool(best.sum() >= (0.45 if interval > 2 * SAMPLE_INTERVAL else 0.7))
-    return bool(best[:3].mean() >= (0.42 if travelled else 0.5) + 0.1 * (len(best) == 2))
+        return bool(best.sum() >= (0.4 if interval > 2 * SAMPLE_INTERVAL else 0.75 if at_edge(rows[0, 1:5]) else 0.6))
+    return bool(best[:3].mean() >= (0.33 if travelled else 0.36) + 0.1 * (len(best) == 2))
 
 
 def _thinned(rows: Times) -> Times:

@@ -9,9 +9,9 @@ from roadsight.boxes import Detections, iou
 from roadsight.records import Floats
 from roadsight.scan.motion import Course, cheapest_pairs, course_of, surprise, unlikeness
 
-STARTS_A_TRACK = 0.33
+STARTS_A_TRACK = 0.22
 PATIENCE = 1.0  # seconds unseen after which a track ends; linking may still join it to a later one
-MOST_COST = 8.5
+MOST_COST = 7.5
 LOOK_WEIGHT = 14.0
 
 
@@ -22,6 +22,11 @@ class Followed:
     course: Course = field(init=False)
     rows: list[tuple[float, ...]] = field(default_factory=list)  # as in Track.detections
     scores: list[float] = field(default_factory=list)  # of the frames where the detector really ran on it
+
+    def steadiness(self) -> float:
+        """Below 1 when the latest box has no company or has suddenly grown, as one that takes in a neighbour does."""
+        areas = [row[3] * row[4] for row in self.rows[-3:]]
+        return min(1, (1.15 * max(areas[:-1]) / areas[-1]) ** 0.8) if len(areas) > 1 else 0.9
 
     def add(self, row: tuple[float, ...]) -> None:
         self.rows.append(row)
@@ -48,7 +53,7 @@ class Tracker:
         if self._active and len(found):
             costs = surprise([track.course for track in self._active], boxes, seconds)
             costs += LOOK_WEIGHT * unlikeness(np.array([track.look for track in self._active]), looks)
-            costs += 8 * (0.45 - found.scores).clip(0)  # a faint box must fit better
+            costs += 8 * (0.4 - found.scores).clip(0)  # a faint box must fit better
             owners = {column: self._active[row] for row, column in cheapest_pairs(costs, MOST_COST)}
         for row in map(int, np.flatnonzero(found.scores >= STARTS_A_TRACK)):
             if row not in owners and iou(boxes[[row]], boxes[list(owners)]).max(initial=0) < 0.5:

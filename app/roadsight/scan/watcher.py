@@ -8,7 +8,7 @@ from roadsight.boxes import NOTHING, Detections, shared_area
 from roadsight.footage.video import Frame
 from roadsight.networks.detector import STRIDE, Detector
 
-AREA = 200_000  # pixels that the detector sees of a frame
+AREA = 280_000  # pixels that the detector sees of a frame
 LARGEST_ZOOM = 1.3  # a small frame is enlarged, but there is little more to find beyond this
 CELL = 4  # detector pixels in one cell of the motion picture
 CHANGE = 9  # grey levels; sensor noise averages out far below this

@@ -73,7 +73,7 @@ class Adapted:
         own = np.empty((len(rows) + 1, len(probe)), np.float32)
         own[0] = probe
         np.multiply(self.gallery.templates[encoder][kind][rows], np.float32(1 / BYTES_A_UNIT), out=own[1:])
-        if centre:
+        if centre and kind != "shape":
             own -= self._means(kind, encoder)[np.r_[-1, self._cameras[self.gallery.sources[rows]]]]
         if whiten and kind == "identity" and (matrix := self._whitening(encoder)) is not None:
             own = own @ matrix

@@ -1,4 +1,4 @@
-"""Re-ranking by neighbourhood: k-reciprocal encoding, and query expansion by DBSCAN."""
+"""Re-ranking by neighbourhood: diffusion, k-reciprocal encoding, and query expansion by DBSCAN."""
 
 import numpy as np
 
@@ -42,10 +42,18 @@ def query_expansion(templates: Floats, reach: float) -> Floats:
     return unit((labels[:, None] == labels).astype(np.float32) @ templates)
 
 
-def mutual_smoothing(similarity: Floats, count: int) -> Floats:
-    """The similarities there would be if each template were averaged with its mutual nearest neighbours."""
+def diffusion(similarity: Floats, count: int, reach: float = 0.95) -> Floats:
+    """The similarity of row 0 to every row, once each template has spread along the graph of mutual nearest neighbours.
+
+    A front view is then linked to a rear one through the views between.
+    """
     close = nearest(similarity, count)
-    weights = (close & close.T) * similarity.clip(0)
-    smoothed = weights @ similarity @ weights.T
-    lengths = np.sqrt(smoothed.diagonal().clip(1e-9))
-    return np.asarray(smoothed / lengths / lengths[:, None])
+    links = (close & close.T) * similarity.clip(0) ** 5
+    np.fill_diagonal(links, 0)
+    balance = 1 / np.sqrt(links.sum(axis=1) + 1e-3)
+    spread = np.linalg.inv(
+        np.eye(len(links), dtype=np.float32) - np.float32(reach) * links * balance * balance[:, None]
+    )
+    weighted = spread @ similarity
+    lengths = np.sqrt((weighted * spread).sum(axis=1).clip(1e-9))
+    return np.asarray((weighted @ spread[0] / lengths / lengths[0]).clip(0, 1))

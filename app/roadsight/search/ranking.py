@@ -9,7 +9,7 @@ import simsimd
 
 from roadsight.records import Floats
 from roadsight.search.adaptation import Adapted
-from roadsight.search.neighbours import k_reciprocal, mutual_smoothing, query_expansion
+from roadsight.search.neighbours import diffusion, k_reciprocal, query_expansion
 from roadsight.search.scoring import Scorer, lookalike, multi_probe
 from roadsight.templates import (
     BYTES_A_UNIT,
@@ -43,9 +43,10 @@ class Methods:
     camera_means: bool = True
     track_whitening: bool = True
     expansion_reach: float = 0.0  # of DBSCAN; 0 turns query expansion off
-    smoothing: int = 8  # neighbours; 0 turns it off
-    reciprocal: int = 16  # k1; 0 turns it off
-    rerank_weight: float = 0.5
+    diffusion: int = 9  # neighbours; 0 turns it off
+    reciprocal: int = 0  # k1; 0 turns it off
+    shape_reciprocal: int = 20  # the same in mix-mode, where a model has more look-alikes than a vehicle has views
+    rerank_weight: float = 0.85
     rejection_weight: float = 0.7
     exact: bool = False  # skip the quick pass, however large the gallery
 
@@ -91,6 +92,7 @@ class _Ranker:
             adapted.calibration,
             adapted.large,
         )
+        self.reciprocal = methods.shape_reciprocal if request.mode == "shape" else methods.reciprocal
 
     def _sides(self, probe: ProbeTemplates, rows: Indices | slice) -> tuple[Mask, Mask]:
         large, grey = self.large[rows], self.gallery.monochrome[rows]
@@ -136,7 +138,7 @@ class _Ranker:
         scorer.calibrate(with_probe(slice(count + 1, None)), *self._sides(probe, self.sample))
         large, grey = self._sides(probe, rows)
         scores = scorer(with_probe(slice(1, count + 1)), large, grey)
-        if count >= FEWEST_TO_RERANK and (self.methods.smoothing or self.methods.reciprocal):
+        if count >= FEWEST_TO_RERANK and (self.methods.diffusion or self.reciprocal):
             short = np.argsort(-scores, kind="stable")[:SHORTLIST]
             members, large, grey = (
                 np.r_[0, short + 1],
@@ -153,12 +155,10 @@ class _Ranker:
 
     def _support(self, similarity: Floats) -> Floats:
         """From 0 to 1: how far each row keeps the same company as the probe in row 0."""
-        if self.methods.smoothing:
-            similarity = mutual_smoothing(similarity, self.methods.smoothing)
-        if not self.methods.reciprocal:
-            return np.asarray(similarity[0].clip(0))
-        jaccard = k_reciprocal(similarity, self.methods.reciprocal, max(1, self.methods.reciprocal // 4))
-        return np.asarray((jaccard + similarity[0].clip(0)) / 2)
+        k1, neighbours = self.reciprocal, self.methods.diffusion
+        opinions = [diffusion(similarity, neighbours)] if neighbours else []
+        opinions += [k_reciprocal(similarity, k1, max(1, k1 // 4))] if k1 else []
+        return np.asarray(np.mean(opinions, axis=0))
 
     def _expanded(self, probes: list[ProbeTemplates], rows: Indices) -> list[ProbeTemplates]:
         """Cluster the probes with their nearest sightings, and search with each probe's cluster."""

@@ -1,4 +1,4 @@
-"""Turns the trained small network into the one that is shipped: an ensemble of its heads for each template."""
+"""Turns the trained small network into the one that is shipped: an ensemble of its heads, projected to each template."""
 
 import numpy as np
 import torch
@@ -7,19 +7,16 @@ from torch.nn import functional
 
 from roadsight.networks.encoders import SMALL_SIDE
 from roadsight.networks.towers import square
+from roadsight.records import Floats
 from roadsight.templates import WIDTHS
 from roadsight.training.corpus import Corpus
 from roadsight.training.loop import as_batch
 from roadsight.training.projections import fit_templates
 from roadsight.training.small_network import SmallNetwork
 
-# The L2-normalised parts of each template and their weights. A head that is not named here is not shipped.
-ENSEMBLES = {
-    "identity": {"like identity": 1.0, "hard": 0.5, "jitter": 0.5, "soft": 0.5},
-    "grey": {"like grey": 1.0, "hard": 0.4, "jitter": 0.4, "soft": 0.4},
-    "shape": {"like shape": 1.0, "model": 0.7},
-}
-SHRINK = 3.0  # the heads were trained on these labels already, so they are whitened only lightly
+# The L2-normalised parts and their weights. The heads that are not named add nothing to these, and are not shipped.
+ENSEMBLE = {"like identity": 1.0, "like grey": 0.6, "like shape": 0.6, "model": 0.5, "soft": 0.7}
+SHRINK = 0.3
 MOST_COPIES = 12_000
 
 
@@ -41,13 +38,14 @@ class Ensemble(nn.Module):
 class Shipped(nn.Module):
     """Its outputs are in the order of SMALL_OUTPUTS."""
 
-    def __init__(self, network: SmallNetwork, templates: list[nn.Module]) -> None:
+    def __init__(self, network: SmallNetwork, ensemble: Ensemble, heads: list[Floats]) -> None:
         super().__init__()
-        self.trunk, self.templates = network.trunk, nn.ModuleList(templates)
+        self.trunk, self.ensemble, self.heads = network.trunk, ensemble, nn.ParameterList(map(torch.from_numpy, heads))
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         seen = self.trunk(images)
-        return *(template(seen["pooled"]) for template in self.templates), seen["classes"], seen["attention"]
+        parts = self.ensemble(seen["pooled"])
+        return *(parts @ head[:-1] + head[-1] for head in self.heads), seen["classes"], seen["attention"]
 
 
 @torch.no_grad()
@@ -61,11 +59,6 @@ def ship(network: SmallNetwork, corpus: Corpus, device: torch.device) -> Shipped
     )
     pooled = torch.cat([network.trunk(as_batch(batch, device))["pooled"] for batch in batches])
     labels = vehicles[used], models[used], corpus.looks()[used] == "grey", corpus.shares[corpus.originals[used]]
-    templates: list[nn.Module] = []
-    for kind, weights in ENSEMBLES.items():
-        ensemble = Ensemble(network, weights)
-        head = torch.from_numpy(fit_templates(ensemble(pooled).cpu().numpy(), *labels, WIDTHS["small"], SHRINK)[kind])
-        projection = nn.Linear(len(head) - 1, head.shape[1])
-        projection.load_state_dict({"weight": head[:-1].T, "bias": head[-1]})
-        templates.append(nn.Sequential(ensemble, projection))
-    return Shipped(network, templates).eval()
+    ensemble = Ensemble(network, ENSEMBLE)
+    heads = fit_templates(ensemble(pooled).cpu().numpy(), *labels, WIDTHS["small"], SHRINK)
+    return Shipped(network, ensemble, list(heads.values())).eval()
