@@ -34,12 +34,18 @@ def grow(folder: Path, total: int) -> None:
             picks = random.integers(len(real), size=len(ids))
             pairs = [(key, real[pick]) for key, pick in zip(ids, picks, strict=True)]
             database.executemany(
-                f"INSERT INTO sightings (id, revision, {kept}) SELECT ?, {revision}, {kept} FROM sightings WHERE id = ?",
+                (
+                    f"INSERT INTO sightings (id, revision, {kept}) SELECT ?, {revision}, {kept} FROM sightings WHERE "
+                    "id = ?"
+                ),
                 pairs,
             )
             tracked = "source_id, first, last, looks, detections"
             database.executemany(
-                f"INSERT INTO tracks (sighting_id, {tracked}) SELECT ?, {tracked} FROM tracks WHERE sighting_id = ? LIMIT 1",
+                (
+                    f"INSERT INTO tracks (sighting_id, {tracked}) SELECT ?, {tracked} FROM tracks WHERE sighting_id "
+                    "= ? LIMIT 1"
+                ),
                 pairs,
             )
             for encoder in ENCODERS:

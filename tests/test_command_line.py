@@ -95,7 +95,10 @@ def test_exit_statuses(run, case, tmp_path):
 
 
 def test_the_command_line_loads_no_display_library_and_no_torch(case, red_car):
-    script = "import atexit, sys; from roadsight.cli.main import main; atexit.register(lambda: print(*sys.modules, open('/proc/self/maps').read())); main()"
+    script = (
+        "import atexit, sys; from roadsight.cli.main import main; atexit.register(lambda: print(*sys.modules, "
+        "open('/proc/self/maps').read())); main()"
+    )
     loaded = subprocess.run(
         [sys.executable, "-c", script, "export", case.folder, red_car.with_suffix(".pdf"), red_car],
         capture_output=True,

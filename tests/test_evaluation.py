@@ -61,9 +61,16 @@ def labels_csv(folder):
     (folder / "labels.csv").write_text(f"My labels\r\nFile; Vehicle ;Camera\r\n{rows}", encoding="utf-8-sig")
 
 
-@pytest.mark.parametrize("write, name, probes", [
-    (veri, "VeRi-776", 3), (cityflow, "CityFlow-ReID", 3), (vric, "VRIC", 3), (vehicle_id, "VehicleID (test_list_800)", 60), (labels_csv, "set", 9),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "write, name, probes",
+    [
+        (veri, "VeRi-776", 3),
+        (cityflow, "CityFlow-ReID", 3),
+        (vric, "VRIC", 3),
+        (vehicle_id, "VehicleID (test_list_800)", 60),
+        (labels_csv, "set", 9),
+    ],
+)
 def test_each_layout_is_read_and_scored_by_its_protocol(tmp_path, write, name, probes):
     write(tmp_path / "set")
     figures = evaluate_folder(

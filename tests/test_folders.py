@@ -62,10 +62,20 @@ def test_whatever_is_left_out_is_listed_with_its_reason_and_nothing_is_touched(e
         os.path.basename(omission.path): (omission.failed, omission.reason) for omission in empty_case.omissions()
     }
     expected = {
-        "Player.exe": (False, "a program"), "log.txt": (False, "not a video"), "._a.mp4": (False, "hidden"), "list.m3u8": (False, "playlist"),
-        "index.dat": (False, "not a video"), "20240305142200.jpg": (False, "thumbnail"), "loop": (False, "already read"), "pipe.mp4": (False, "ordinary"),
-        "list.mp4": (True, "playlist"), "join.avi": (True, "playlist"), "empty.mp4": (True, "empty"), "bad.jpg": (True, "not a JPEG"), "cut.mp4": (True, "cut off"),
-    }  # fmt: skip
+        "Player.exe": (False, "a program"),
+        "log.txt": (False, "not a video"),
+        "._a.mp4": (False, "hidden"),
+        "list.m3u8": (False, "playlist"),
+        "index.dat": (False, "not a video"),
+        "20240305142200.jpg": (False, "thumbnail"),
+        "loop": (False, "already read"),
+        "pipe.mp4": (False, "ordinary"),
+        "list.mp4": (True, "playlist"),
+        "join.avi": (True, "playlist"),
+        "empty.mp4": (True, "empty"),
+        "bad.jpg": (True, "not a JPEG"),
+        "cut.mp4": (True, "cut off"),
+    }
     assert reasons.keys() == expected.keys()
     assert [
         name

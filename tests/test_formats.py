@@ -191,7 +191,7 @@ def test_times_are_right_to_one_frame_however_the_video_is_cut(case, name, monke
     assert len(stretches) > 1 or name == "one-a-second.mp4"
     for stretch in stretches:
         wanted = shown_times(stretch)[::2]
-        frames = [frame for frame in read_frames(path, stretch, wanted)]
+        frames = list(read_frames(path, stretch, wanted))
         assert [frame.seconds for frame in frames] == wanted.tolist()
         for frame in (frame for frame in frames if 1 <= frame.seconds <= 2.8):
             # The car moves 0.016 of the picture in a twenty-fifth of a second.

@@ -81,7 +81,8 @@ def test_a_users_detector_in_a_yolo_layout(tmp_path, layout):
     decoded = np.float32([[110, 60, 210, 100, 0.9, 2], [30, 50, 50, 110, 0.9, 0], *[[0] * 6] * 298])
     output = {"v8": np.delete(table, 4, axis=1).T, "v5": table, "decoded": decoded}[layout]
     model = parse_model(
-        '<ir_version: 9, opset_import: ["": 18]> g (float[1,3,320,320] images) => (float[1,a,b] out) {out = Identity(table)}'
+        '<ir_version: 9, opset_import: ["": 18]> g (float[1,3,320,320] images) => (float[1,a,b] out) {out = '
+        "Identity(table)}"
     )
     model.graph.initializer.append(numpy_helper.from_array(output[None].copy(), "table"))
     onnx.save(model, tmp_path / "mine.onnx")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from roadsight import Query
+from roadsight.search import ranking
 from roadsight.search.adaptation import Adapted
 from roadsight.search.filters import passing
 from roadsight.search.ranking import Methods, Request, rank
@@ -70,11 +71,13 @@ def test_half_described_sightings_neither_sink_nor_float():
 @pytest.fixture(scope="module")
 def crowd():
     cameras = list(np.arange(6001) % 7)
-    return pictures(np.arange(6001) % 300, cameras), cameras
+    described = pictures(np.arange(6001) % 300, cameras)
+    return [replace(one, monochrome=row % 23 == 5) for row, one in enumerate(described)], cameras
 
 
 @pytest.mark.parametrize("mode", ["identity", "lookalike", "shape"])
-def test_the_quick_pass_keeps_the_exact_top_and_repeats_itself(crowd, mode):
+def test_the_quick_pass_keeps_the_exact_top_and_repeats_itself(crowd, mode, monkeypatch):
+    monkeypatch.setattr(ranking, "BLOCK", 1000)
     quick, again, exact = (ranked(*crowd, Methods(exact=exact), mode=mode, top=100) for exact in (False, False, True))
     assert quick.tolist() == again.tolist() and len(set(quick) & set(exact)) >= 99
 
@@ -85,8 +88,8 @@ def test_a_narrow_filter_loses_no_hit(crowd):
 
 
 def test_what_is_like_a_rejected_hit_sinks():
-    described = pictures([0, 0, 1, 1, *range(2, 30)], [0] * 32, noise=0.5, bias=0)
-    blend = unit(described[0].descriptions["large"].identity + 1.3 * described[2].descriptions["large"].identity)
+    described = pictures([0, 0, 1, 1, *range(2, 30)], [0] * 32, noise=0.2, bias=0)
+    blend = unit(described[0].descriptions["large"].identity + 1.15 * described[2].descriptions["large"].identity)
     described[0] = described[0].with_template("large", "identity", blend)
     methods = replace(PLAIN, large_weight=1)
     assert ranked(described, [0] * 32, methods)[0] in (2, 3)

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Box = tuple[float, float, float, float]  # x, y, w, h in pixels of the upright frame
 Span = tuple[float, float]  # seconds from the source's first frame
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]  # as a rule float32
 Times = NDArray[np.float64]
-Picture = NDArray[np.uint8]  # (h, w, 3) RGB
+Picture = NDArray[Any]  # (h, w, 3) RGB bytes; OpenCV's annotations do not keep the type
 SHOTS_A_SIGHTING = 3
 
 

@@ -83,6 +83,14 @@ class Rows:
 
     parts: list[NDArray[Any]]
 
+    def between(self, rows: slice) -> list[NDArray[Any]]:
+        """Views of the parts that hold a run of rows."""
+        views, start = [], 0
+        for part in self.parts:
+            views.append(part[max(0, rows.start - start) : max(0, rows.stop - start)])
+            start += len(part)
+        return [view for view in views if len(view)]
+
     def __getitem__(self, rows: Indices) -> NDArray[Any]:
         if len(first := self.parts[0]) > rows.max(initial=0):
             return np.asarray(first[rows])

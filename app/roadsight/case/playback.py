@@ -23,9 +23,10 @@ EPSILON = 1e-4  # seconds
 def unchanged_path(source: Source, copies: list[Source]) -> Path:
     """The source's file or an identical copy. One that was touched is hashed before it is believed."""
     for candidate in (source, *copies):
-        if os.path.isfile(path := Path(candidate.path)) and (status := path.stat()).st_size == source.size:
-            if status.st_mtime_ns == candidate.modified or file_hash(path) == source.sha256:
-                return path
+        status = path.stat() if (path := Path(candidate.path)).is_file() else None
+        same_size = status and status.st_size == source.size
+        if status and same_size and (status.st_mtime_ns == candidate.modified or file_hash(path) == source.sha256):
+            return path
     if os.path.exists(source.path):
         raise UnreadableError(f"{source.path} has changed since it was indexed.")
     raise UnreadableError(f"{source.path} is missing. Connect its disk, or add the folder that it has moved to.")

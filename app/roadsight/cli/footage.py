@@ -54,15 +54,20 @@ def index(
     for notice in [*report.notices, *(f"{failure.path}: {failure.reason}" for failure in report.failures)]:
         say(notice)
     if ambiguous := [source.path for source in sources if source.start_origin == "ambiguous"]:
-        say(f"Is the day or the month first in {ambiguous[0]}? Until you index again with --dates day-first or --dates month-first, "
-            f"the start of {counted(len(ambiguous), 'source')} is unknown.")  # fmt: skip
+        say(
+            f"Is the day or the month first in {ambiguous[0]}? Until you index again with --dates day-first or "
+            "--dates month-first, "
+            f"the start of {counted(len(ambiguous), 'source')} is unknown."
+        )
     if assumed := [source for source in sources if source.rate_origin == "assumed"]:
         say(
-            f"{counted(len(assumed), 'raw stream')} with no frame rate, such as {assumed[0].path}: {assumed[0].rate:g} is assumed. --rate sets it."
+            f"{counted(len(assumed), 'raw stream')} with no frame rate, such as {assumed[0].path}: "
+            f"{assumed[0].rate:g} is assumed. --rate sets it."
         )
     device = f" The networks ran on the {report.device}." if report.device else ""
     say(
-        f"{counted(report.new_files, 'new file')} read. The case has {counted(total, 'sighting')} in {counted(len(sources), 'source')}.{device}"
+        f"{counted(report.new_files, 'new file')} read. The case has {counted(total, 'sighting')} in "
+        f"{counted(len(sources), 'source')}.{device}"
     )
     raise Exit(1 if report.failures else 0)
 

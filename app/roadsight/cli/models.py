@@ -14,7 +14,10 @@ from roadsight.progress import Progress
 
 models = Typer(
     no_args_is_help=True,
-    help="The large model, 1.5 GB. For an offline computer: `fetch --to DIR` on one that is online, then `fetch --from DIR` there.",
+    help=(
+        "The large model, 1.5 GB. For an offline computer: `fetch --to DIR` on one that is online, then `fetch "
+        "--from DIR` there."
+    ),
 )
 
 

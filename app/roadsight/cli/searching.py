@@ -92,7 +92,8 @@ class Asked:
         probes = [case.probe(file, crop=self.crops) for file in files]
         for probe in (probe for probe in probes if probe.vehicles == ()):
             say(
-                f"{probe.name}: no vehicle was found in it, so the whole picture is used. Cut it to the vehicle and pass --crops."
+                f"{probe.name}: no vehicle was found in it, so the whole picture is used. Cut it to the vehicle "
+                "and pass --crops."
             )
         return case.search(replace(query, probes=[*query.probes, *probes]))
 

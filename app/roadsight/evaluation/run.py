@@ -29,7 +29,7 @@ def describe_set(benchmark: Benchmark, models: Models, on_progress: OnProgress, 
         download.fetch(
             download.cache_folder(), lambda *done: on_progress(Progress("Downloading the large model", *done))
         )
-    described = []
+    described: list[ProbeTemplates] = []
     for crop in benchmark.test:
         on_progress(Progress("Describing", len(described), len(benchmark.test)))
         described.append(

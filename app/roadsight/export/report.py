@@ -118,7 +118,10 @@ def _stop(report: Report, hit: Hit, shot: Path) -> Any:
         scene = _text(f"The frame cannot be shown: {error}")
     facts = [
         f"Rank {hit.rank}, {hit.verdict or 'not judged'}. Colour {seen.colour}, {seen.type}, {seen.view} view.",
-        f"Corrected: {iso(seen.time)}\nRecorded: {iso(seen.clock.recorded(seen.seconds))}\nStart from: {time_basis(seen)}",
+        (
+            f"Corrected: {iso(seen.time)}\nRecorded: {iso(seen.clock.recorded(seen.seconds))}\nStart from: "
+            f"{time_basis(seen)}"
+        ),
         f"{Path(seen.source.path).name} at {offset_text(seen.seconds)}",
         *[f"Plate, as read by the user: {seen.plate}"] * bool(seen.plate),
         *[f"Note: {hit.note}"] * bool(hit.note),
@@ -157,31 +160,65 @@ def write_report(file: Path, report: Report) -> None:
     )
     probes = zip(report.probes, about["probes"], strict=True)
     listed = (
-        [hit.rank, _picture(Image.open(shots / shot_name(hit)), 58, 38), "" if hit.score is None else f"{hit.score:.2f}",
-         hit.sighting.camera, when(hit.sighting), hit.sighting.colour, "\n".join(filter(None, (hit.verdict, hit.sighting.plate, hit.note)))]
+        [
+            hit.rank,
+            _picture(Image.open(shots / shot_name(hit)), 58, 38),
+            "" if hit.score is None else f"{hit.score:.2f}",
+            hit.sighting.camera,
+            when(hit.sighting),
+            hit.sighting.colour,
+            "\n".join(filter(None, (hit.verdict, hit.sighting.plate, hit.note))),
+        ]
         for hit in report.hits
-    )  # fmt: skip
+    )
     story = [
         _text(f"Vehicle search: {about['search'] or 'unnamed'}", "title"),
         _text(CAUTION),
         _text("Search", "heading"),
         _table(([_text(name, "strong"), value] for name, value in facts.items() if value), [1, 5]),
         _text("Probes", "heading"),
-        _table(([_picture(Image.fromarray(seen), 100, 70), f"{probe['name']}\nSHA-256 {probe['sha256']}"] for seen, probe in probes), [1, 3.5], style="small"),
-        _text("Route: confirmed sightings in order of time" if confirmed else f"The top {len(route)} hits in order of time. None is confirmed", "heading"),
+        _table(
+            (
+                [_picture(Image.fromarray(seen), 100, 70), f"{probe['name']}\nSHA-256 {probe['sha256']}"]
+                for seen, probe in probes
+            ),
+            [1, 3.5],
+            style="small",
+        ),
+        _text(
+            "Route: confirmed sightings in order of time"
+            if confirmed
+            else f"The top {len(route)} hits in order of time. None is confirmed",
+            "heading",
+        ),
         *(_stop(report, hit, shots / shot_name(hit)) for hit in route),
         _text("Hits", "heading"),
-        _table(listed, [7, 13, 8, 20, 23, 10, 19], ("Rank", "Best shot", "Score", "Camera", "Time", "Colour", "Verdict, notes")),
+        _table(
+            listed,
+            [7, 13, 8, 20, 23, 10, 19],
+            ("Rank", "Best shot", "Score", "Camera", "Time", "Colour", "Verdict, notes"),
+        ),
         _text("Coverage", "heading"),
-        _table(([lane["camera"], lane["clock"], "\n".join(lane["usable"]) or "none", "\n".join(lane["gaps"]) or "none"] for lane in about["coverage"]),
-               [3, 3, 7, 7], ("Camera", "Clock", "Usable footage", "Gaps inside it"), "small"),
+        _table(
+            (
+                [lane["camera"], lane["clock"], "\n".join(lane["usable"]) or "none", "\n".join(lane["gaps"]) or "none"]
+                for lane in about["coverage"]
+            ),
+            [3, 3, 7, 7],
+            ("Camera", "Clock", "Usable footage", "Gaps inside it"),
+            "small",
+        ),
         _text("Footage that could not be read", "heading"),
         _table(about["unreadable"].items(), [1, 1], style="small"),
         _text("SHA-256 of the sources of these hits", "heading"),
-        _table(sorted({(hit.sighting.source.path, hit.sighting.source.sha256) for hit in report.hits}), [4, 6], style="small"),
+        _table(
+            sorted({(hit.sighting.source.path, hit.sighting.source.sha256) for hit in report.hits}),
+            [4, 6],
+            style="small",
+        ),
         _text("SHA-256 of the models, and of the log's latest entry", "heading"),
         _table([*about["models"].items(), ("log", about["log"])], [4, 6], style="small"),
-    ]  # fmt: skip
+    ]
 
     def footer(canvas: Any, document: Any) -> None:
         report.pulse()

@@ -6,8 +6,9 @@ from roadsight.store.sightings import Hit, Sighting
 
 Row = dict[str, str | float | int | None]
 COLUMNS = (
-    "rank", "score", "camera", "time", "colour", "source", "offset", "recorded_time", "time_from", "arrival", "departure",
-    "type", "view", "direction", "plate", "verdict", "note", "sighting", "best_shot", "source_sha256", "copies",
+    "rank", "score", "camera", "time", "colour", "source", "offset", "recorded_time", "time_from",
+    "arrival", "departure", "type", "view", "direction", "plate", "verdict", "note",
+    "sighting", "best_shot", "source_sha256", "copies",
 )  # fmt: skip
 _ORIGINS = {
     "name": "file name",
@@ -24,7 +25,8 @@ def iso(moment: datetime | None) -> str:
 
 def offset_text(seconds: float) -> str:
     minutes, tenths = divmod(round(abs(seconds) * 10), 600)
-    return f"{'-' * (seconds < -0.05)}{f'{minutes // 60}:{minutes % 60:02}' if minutes >= 60 else minutes}:{tenths / 10:04.1f}"
+    whole = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{'-' * (seconds < -0.05)}{whole}:{tenths / 10:04.1f}"
 
 
 def when(sighting: Sighting, seconds: float | None = None) -> str:
@@ -55,10 +57,12 @@ def shot_name(hit: Hit) -> str:
 
 def row_of(hit: Hit, folder: str) -> Row:
     seen, clock = hit.sighting, hit.sighting.clock
+    times = map(iso, (clock.corrected(seen.first), clock.corrected(seen.last)))
+    direction = seen.direction or ("parked" if seen.source.duration else "")
+    copies = "; ".join(f"{path} ({camera})" for path, camera in seen.copies)
     values = (
-        hit.rank, hit.score, seen.camera, iso(seen.time), seen.colour, seen.source.path, round(seen.seconds, 3),
-        iso(clock.recorded(seen.seconds)), time_basis(seen), iso(clock.corrected(seen.first)), iso(clock.corrected(seen.last)),
-        seen.type, seen.view, seen.direction or ("parked" if seen.source.duration else ""), seen.plate, hit.verdict or "", hit.note,
-        seen.id, f"{folder}/{shot_name(hit)}", seen.source.sha256, "; ".join(f"{path} ({camera})" for path, camera in seen.copies),
-    )  # fmt: skip
+        *(hit.rank, hit.score, seen.camera, iso(seen.time), seen.colour, seen.source.path, round(seen.seconds, 3)),
+        *(iso(clock.recorded(seen.seconds)), time_basis(seen), *times, seen.type, seen.view, direction, seen.plate),
+        *(hit.verdict or "", hit.note, seen.id, f"{folder}/{shot_name(hit)}", seen.source.sha256, copies),
+    )
     return dict(zip(COLUMNS, values, strict=True))

@@ -23,7 +23,7 @@ _WIDTHS = {
 
 def _inert(value: object) -> object:
     starts_a_formula = isinstance(value, str) and (
-        value.lstrip().startswith(tuple("=+-@＝＋－＠")) or value.startswith(("\t", "\r"))
+        value.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) or value.startswith(("\t", "\r"))
     )
     return f"'{value}" if starts_a_formula else value
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 from av.video.codeccontext import VideoCodecContext
@@ -27,7 +28,9 @@ _MOST_ERRORS_IN_A_ROW = 1000
 
 @dataclass(frozen=True, slots=True)
 class Container:
-    packets: Callable[[], Iterator[tuple[av.Packet, int | None]]]  # from the present place, each with its byte position
+    packets: Callable[
+        [], Iterator[tuple["av.Packet[Any]", int | None]]
+    ]  # from the present place, each with its byte position
     seek: Callable[[int, int], None]  # to at or before a keyframe's byte position and timestamp
     decoder: VideoCodecContext
     tick: float  # seconds in one unit of a timestamp
@@ -92,7 +95,7 @@ def _standard(opened: av.container.InputContainer) -> Container:
         raise UnreadableError("it holds no video that Roadsight can decode. Export it again as H.264 or H.265.")
     stream, form = max(streams, key=lambda s: s.width * s.height if s.codec_context else 0), opened.format.name
 
-    def packets() -> Iterator[tuple[av.Packet, int | None]]:
+    def packets() -> Iterator[tuple["av.Packet[Any]", int | None]]:
         errors = 0
         while errors < _MOST_ERRORS_IN_A_ROW:
             try:
@@ -152,7 +155,7 @@ def ip_camera_chunks(data: bytes | mmap.mmap, position: int = 16) -> Iterator[tu
 def _ip_camera(data: mmap.mmap) -> Container:
     codec, place = _IP_CAMERA_CODECS[data[:4]], 16
 
-    def packets() -> Iterator[tuple[av.Packet, int | None]]:
+    def packets() -> Iterator[tuple["av.Packet[Any]", int | None]]:
         # Parameter sets come as chunks of their own, and belong to the picture that follows.
         headers, first = b"", None
         for position, milliseconds, key, payload in ip_camera_chunks(data, place):

@@ -57,7 +57,7 @@ def unwound(shown: Times, clock: Times) -> Times:
 
 def survey(path: Path, rate: float | None = None) -> Survey:
     """`rate` is the user's frame rate for a raw stream; a video with timestamps ignores it."""
-    shown, decoded, hidden, keyframes, position = array("d"), array("d"), [], [], 0
+    shown, decoded, hidden, keyframes, position = array("d"), array("d"), [], list[Keyframe](), 0
     with open_container(path) as container:
         for number, (packet, place) in enumerate(container.packets()):
             position = place if place is not None else position

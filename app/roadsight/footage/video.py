@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -63,13 +64,13 @@ class Frame:
         if self._raw.format.name not in _PLAIN_LUMA:
             return self._upright(self._converted("brightness", size, "gray"))
         plane = self._raw.planes[0]
-        luma = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+        luma = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
         spread = cv2.resize(luma, (size[0] * 2, size[1] * 2))
         return self._upright(cv2.resize(spread, size, interpolation=cv2.INTER_AREA))
 
 
 @contextmanager
-def packets_from(path: Path, entry: Keyframe) -> Iterator[tuple[Container, Iterator[av.Packet]]]:
+def packets_from(path: Path, entry: Keyframe) -> Iterator[tuple[Container, Iterator["av.Packet[Any]"]]]:
     """The packets from `entry` on. Where a container cannot seek to it, they are counted from the start."""
     if entry.number:
         with open_container(path) as container:
@@ -91,7 +92,9 @@ def shown_times(stretch: Stretch) -> Times:
     return np.unique(stretch.times[(stretch.times >= stretch.start) & (stretch.times <= stretch.end)])
 
 
-def decoded(container: Container, packets: Iterator[av.Packet], needed: NDArray[np.bool_]) -> Iterator[av.VideoFrame]:
+def decoded(
+    container: Container, packets: Iterator["av.Packet[Any]"], needed: NDArray[np.bool_]
+) -> Iterator[av.VideoFrame]:
     """Frames in order of display, each with its packet's number as its `pts`."""
     decoder = container.decoder
     for number, (wanted, packet) in enumerate(zip(needed, packets, strict=False)):

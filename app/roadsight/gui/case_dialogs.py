@@ -1,6 +1,7 @@
 """The tables of a case: cameras, sources, anchors, omissions and the log."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
@@ -81,7 +82,10 @@ def _seconds(text: str) -> float:
 class FootageDialog(Dialog):
     def __init__(self, session: Session, parent: QWidget) -> None:
         self.tabs, case, edit = QTabWidget(accessibleName="Footage"), session.case, session.case.edit
-        hint = "Double-click a ✎ cell to change it; nothing is indexed again. A camera with anchors follows them and not its correction."
+        hint = (
+            "Double-click a ✎ cell to change it; nothing is indexed again. A camera with anchors follows them and "
+            "not its correction."
+        )
         super().__init__(parent, "Cameras and sources", label(hint, "quiet", wrap=True), self.tabs)
 
         def rename(camera: Any, name: str) -> None:
@@ -90,30 +94,66 @@ class FootageDialog(Dialog):
             session.query_changed.emit()
 
         self.tables = {
-            "Cameras": Table(self, lambda: list(case.footage().cameras.values()), [
-                ("Name", lambda c: c.name, rename),
-                ("Time zone", lambda c: c.zone, lambda c, text: edit.camera(c.name, zone=text)),
-                ("Seconds to add to its clock", lambda c: f"{c.correction:.10g}", lambda c, text: edit.camera(c.name, correction=_seconds(text))),
-            ]),
-            "Sources": Table(self, lambda: [s for s in case.footage().sources.values() if not s.replaced], [
-                ("File", lambda s: s.path, None),
-                ("Camera", lambda s: case.footage().cameras[s.camera_id].name, lambda s, text: edit.source(s, camera=text)),
-                ("Recorded start", lambda s: s.start or "unknown", lambda s, text: edit.source(s, start=parse_time(text, s.start))),
-                ("Start from", lambda s: s.start_origin, None),
-                ("Length", lambda s: offset_text(s.duration) + " (rate assumed)" * (s.rate_origin == "assumed"), None),
-                ("SHA-256", lambda s: s.sha256, None),
-            ]),
-            "Anchors": Table(self, case.anchors, [
-                ("File", lambda a: a[0].path, None),
-                ("Offset", lambda a: offset_text(a[1]), None),
-                ("True time; empty removes it", lambda a: a[2], lambda a, text: edit.anchor(a[0], a[1], parse_time(text, a[2]) if text else None)),
-            ]),
-            "Left out": Table(self, case.omissions, [
-                ("File", lambda o: o.path, None),
-                ("State", lambda o: "NOT READ" if o.failed else "not footage", None),
-                ("Reason", lambda o: o.reason, None),
-            ]),
-        }  # fmt: skip
+            "Cameras": Table(
+                self,
+                lambda: list(case.footage().cameras.values()),
+                [
+                    ("Name", lambda c: c.name, rename),
+                    ("Time zone", lambda c: c.zone, lambda c, text: edit.camera(c.name, zone=text)),
+                    (
+                        "Seconds to add to its clock",
+                        lambda c: f"{c.correction:.10g}",
+                        lambda c, text: edit.camera(c.name, correction=_seconds(text)),
+                    ),
+                ],
+            ),
+            "Sources": Table(
+                self,
+                lambda: [s for s in case.footage().sources.values() if not s.replaced],
+                [
+                    ("File", lambda s: s.path, None),
+                    (
+                        "Camera",
+                        lambda s: case.footage().cameras[s.camera_id].name,
+                        lambda s, text: edit.source(s, camera=text),
+                    ),
+                    (
+                        "Recorded start",
+                        lambda s: s.start or "unknown",
+                        lambda s, text: edit.source(s, start=parse_time(text, s.start)),
+                    ),
+                    ("Start from", lambda s: s.start_origin, None),
+                    (
+                        "Length",
+                        lambda s: offset_text(s.duration) + " (rate assumed)" * (s.rate_origin == "assumed"),
+                        None,
+                    ),
+                    ("SHA-256", lambda s: s.sha256, None),
+                ],
+            ),
+            "Anchors": Table(
+                self,
+                case.anchors,
+                [
+                    ("File", lambda a: a[0].path, None),
+                    ("Offset", lambda a: offset_text(a[1]), None),
+                    (
+                        "True time; empty removes it",
+                        lambda a: a[2],
+                        lambda a, text: edit.anchor(a[0], a[1], parse_time(text, a[2]) if text else None),
+                    ),
+                ],
+            ),
+            "Left out": Table(
+                self,
+                case.omissions,
+                [
+                    ("File", lambda o: o.path, None),
+                    ("State", lambda o: "NOT READ" if o.failed else "not footage", None),
+                    ("Reason", lambda o: o.reason, None),
+                ],
+            ),
+        }
         for name, table in self.tables.items():
             self.tabs.addTab(table.view(name), name)
         self.resize(1050, 500)
@@ -121,12 +161,13 @@ class FootageDialog(Dialog):
 
 def show_log(session: Session, parent: QWidget) -> None:
     tabs = QTabWidget(accessibleName="Log")
-    caveat = "Verify finds an entry that was changed. The log cannot prove who was at the keyboard, that the computer's clock was right, or that nobody rewrote all of it."
+    caveat = (
+        "Verify finds an entry that was changed. The log cannot prove who was at the keyboard, that the computer's "
+        "clock was right, or that nobody rewrote all of it."
+    )
     dialog = Dialog(parent, "Log", label(caveat, "quiet", wrap=True), tabs)
     names = {"Entry": "number", "Time (UTC)": "moment", "User": "user", "Action": "action", "Details": "details"}
-    columns: list[Column] = [
-        (title, lambda entry, name=name: getattr(entry, name), None) for title, name in names.items()
-    ]  # type: ignore[misc]
+    columns: list[Column] = [(title, attrgetter(name), None) for title, name in names.items()]
     tabs.addTab(Table(dialog, lambda: session.case.log()[::-1], columns).view("Log"), "Newest first")
     dialog.resize(1050, 500)
     dialog.open()

@@ -1,6 +1,7 @@
 """The right pane: the selected hit in its frame, with every detection."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +86,7 @@ class DetailPane(QWidget):
             text.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
         self.strip = QListView(
             accessibleName="Detections", viewMode=QListView.ViewMode.IconMode, iconSize=THUMBNAIL, uniformItemSizes=True
-        )  # type: ignore[call-overload]
+        )
         self.strip.setMovement(QListView.Movement.Static)
         self.strip.setResizeMode(QListView.ResizeMode.Adjust)
         self.strip.setGridSize(THUMBNAIL + QSize(6, self.fontMetrics().height() + 8))
@@ -122,8 +123,8 @@ class DetailPane(QWidget):
         self.setEnabled(hit is not None)
         if not hit:
             self._forget()
-            for text in (self.title, self.facts, self._count, self.plate, self.note):
-                text.clear()
+            for widget in (self.title, self.facts, self._count, self.plate, self.note):
+                widget.clear()
             return
         seen = hit.sighting
         motion = f"heading {seen.direction}" if seen.direction else "parked" if seen.source.duration else "a still"
@@ -191,7 +192,7 @@ class CompareDialog(Dialog):
             [label(role="strong"), label(role="strong")],
         )
         sides = [
-            column(row(title, None, button("Next view", lambda side=side: self._turn(side))), view)  # type: ignore[misc]
+            column(row(title, None, button("Next view", partial(self._turn, side))), view)
             for side, (title, view) in enumerate(zip(self._titles, self.views, strict=True))
         ]
         verdicts = (

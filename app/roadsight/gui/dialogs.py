@@ -110,7 +110,10 @@ def set_clock(session: Session, parent: QWidget, source: Source, seconds: float)
     now = clock.corrected(seconds)
     entry.setText(f"{now:%Y-%m-%d %H:%M:%S}" if now else "")
     hint = label(
-        "What is the true time of this frame? The camera's other times move with it. Set several frames to follow a clock that drifts or was reset.",
+        (
+            "What is the true time of this frame? The camera's other times move with it. Set several frames to "
+            "follow a clock that drifts or was reset."
+        ),
         wrap=True,
     )
     Dialog(

@@ -39,7 +39,7 @@ def _picture_bytes(mime: QMimeData) -> bytes:
         ):
             return data
     if mime.hasImage():
-        QImage(mime.imageData()).save(buffer := QBuffer(), "PNG")  # type: ignore[call-overload]
+        QImage(mime.imageData()).save(buffer := QBuffer(), "PNG")
         return bytes(buffer.data().data())
     if inline := re.search(
         r"data:image/\w+;base64,([\w+/=]+)",

@@ -62,7 +62,10 @@ class HitModel(QAbstractTableModel):
         ):
             return None
         hit = self.hit(place)
-        text = f"{hit.rank}. {hit.sighting.colour} {hit.sighting.type}, {hit.sighting.camera}, {when(hit.sighting)} {hit.verdict or ''}"
+        text = (
+            f"{hit.rank}. {hit.sighting.colour} {hit.sighting.type}, {hit.sighting.camera}, {when(hit.sighting)} "
+            f"{hit.verdict or ''}"
+        )
         return tip(text) if role == Qt.ItemDataRole.ToolTipRole else text
 
 

@@ -1,6 +1,7 @@
 """The menus, and with them every shortcut."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
@@ -42,15 +43,18 @@ def build_menus(window: "MainWindow") -> list[QAction]:
         recent.clear()
         _fill(
             recent,
-            [(str(path).replace("&", "&&"), "", lambda path=path: window.open_path(path)) for path in window.recent()],
-        )  # type: ignore[misc]
+            [(str(path).replace("&", "&&"), "", partial(window.open_path, path)) for path in window.recent()],
+        )
+
+    def export_frame() -> None:
+        exports.export_footage(session, window, ".png", player.seconds, player.seen.source.id if player.seen else None)
 
     recent.aboutToShow.connect(list_recent)
     needy = _fill(file, [
         None,
         ("&Export Hits…", "Ctrl+E", window.export),
         ("Export C&lip…", "Ctrl+Shift+E", lambda: exports.export_footage(session, window, ".mkv")),
-        ("Export &Frame…", "Ctrl+Shift+F", lambda: exports.export_footage(session, window, ".png", player.seconds, player.seen and player.seen.source.id)),
+        ("Export &Frame…", "Ctrl+Shift+F", export_frame),
         None,
     ])  # fmt: skip
     _fill(file, [("&Quit", "Ctrl+Q", window.close)])
@@ -101,7 +105,7 @@ def build_menus(window: "MainWindow") -> list[QAction]:
     fast.setChecked(window.is_fast())
     themes = QActionGroup(view)
     for name in ("system", "light", "dark"):
-        (action,) = _fill(view, [(f"&{name.title()} Theme", "", lambda name=name: window.set_theme(name))])  # type: ignore[misc]
+        (action,) = _fill(view, [(f"&{name.title()} Theme", "", partial(window.set_theme, name))])
         themes.addAction(action).setCheckable(True)
         action.setChecked(name == window.settings.value("theme", "system"))
     _fill(helping, [("&About Roadsight", "F1", lambda: dialogs.show_text(window, "About Roadsight", "about.md"))])

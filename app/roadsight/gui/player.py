@@ -58,8 +58,8 @@ class Player(QWidget):
         )
         self.slider.actionTriggered.connect(lambda: self.seek(self.slider.sliderPosition() / 1000))
         back, forward = (
-            button("‹", lambda: self.step(-1), name="Previous frame (,)"),
-            button("›", lambda: self.step(1), name="Next frame (.)"),
+            button("◂", lambda: self.step(-1), name="Previous frame (,)"),
+            button("▸", lambda: self.step(1), name="Next frame (.)"),
         )
         clock = button("Set clock…", self.set_clock, name="Say what the true time of this frame is")
         self.setLayout(column(self.view, row(self.play, back, forward, self.slider), row(self.time, None, clock)))
@@ -143,7 +143,7 @@ class Player(QWidget):
 
     def _search_box(self, box: Box) -> None:
         if self.seen:
-            self.view.image.save(buffer := QBuffer(), "PNG", 90)  # type: ignore[call-overload]
+            self.view.image.save(buffer := QBuffer(), "PNG", 90)
             name = f"{self.seen.camera} at {self.seconds:.2f} s"
             probe = replace(self._session.case.probe(bytes(buffer.data().data()), crop=True, name=name), box=box)
             self._session.change(probes=[*self._session.query.probes, probe])

@@ -91,12 +91,28 @@ class ProbePane(QScrollArea):
         self.colour_rule.addItems(["Only these", "Leave these out"])
         self.colour_rule.activated.connect(self._pick_colours)
         self.filters = FilterForm(session)
-        self.setWidget(holding(column(
-            row(self.searches, button("Name…", lambda: dialogs.name_search(session, self), name="Name this search and add notes")),
-            well, row(button("Add…", choose_pictures, name="Add a picture"), *self._edits), self.words,
-            label("Look for", "heading"), *self.modes.values(),
-            row(label("Colour", "heading"), None, self.colour_rule), palette, self.filters, None, margin=10,
-        )))  # fmt: skip
+        self.setWidget(
+            holding(
+                column(
+                    row(
+                        self.searches,
+                        button(
+                            "Name…", lambda: dialogs.name_search(session, self), name="Name this search and add notes"
+                        ),
+                    ),
+                    well,
+                    row(button("Add…", choose_pictures, name="Add a picture"), *self._edits),
+                    self.words,
+                    label("Look for", "heading"),
+                    *self.modes.values(),
+                    row(label("Colour", "heading"), None, self.colour_rule),
+                    palette,
+                    self.filters,
+                    None,
+                    margin=10,
+                )
+            )
+        )
         self.searches.setSizePolicy(self.words.sizePolicy())
         self.setMinimumWidth(self.widget().minimumSizeHint().width() + 16)  # type: ignore[union-attr]
         session.query_changed.connect(self._show_query)

@@ -9,13 +9,41 @@ from PySide6.QtWidgets import QApplication
 from roadsight.bundled import RESOURCES
 
 THEMES = {
-    "light": {"window": "#f3f5f8", "base": "#ffffff", "well": "#e7ebf0", "line": "#ccd3dd", "text": "#18212e", "quiet": "#596678", "accent": "#1f62d6", "notice": "#fff3cd"},
-    "dark": {"window": "#1a1e25", "base": "#242a33", "well": "#12151a", "line": "#3a4350", "text": "#e7ebf1", "quiet": "#9ba7b7", "accent": "#3d7ff0", "notice": "#4a3d14"},
-}  # fmt: skip
+    "light": {
+        "window": "#f3f5f8",
+        "base": "#ffffff",
+        "well": "#e7ebf0",
+        "line": "#ccd3dd",
+        "text": "#18212e",
+        "quiet": "#596678",
+        "accent": "#1f62d6",
+        "notice": "#fff3cd",
+    },
+    "dark": {
+        "window": "#1a1e25",
+        "base": "#242a33",
+        "well": "#12151a",
+        "line": "#3a4350",
+        "text": "#e7ebf1",
+        "quiet": "#9ba7b7",
+        "accent": "#3d7ff0",
+        "notice": "#4a3d14",
+    },
+}
 PAINT = {
-    "black": "#15161a", "white": "#fafafa", "silver": "#c3c7cd", "grey": "#74787f", "red": "#cf2229", "orange": "#f07f17",
-    "yellow": "#f5d21f", "green": "#27893f", "blue": "#2158c7", "purple": "#7a3aa8", "brown": "#6e4526", "beige": "#d8c39c",
-}  # fmt: skip
+    "black": "#15161a",
+    "white": "#fafafa",
+    "silver": "#c3c7cd",
+    "grey": "#74787f",
+    "red": "#cf2229",
+    "orange": "#f07f17",
+    "yellow": "#f5d21f",
+    "green": "#27893f",
+    "blue": "#2158c7",
+    "purple": "#7a3aa8",
+    "brown": "#6e4526",
+    "beige": "#d8c39c",
+}
 VERDICTS = {"confirmed": QColor("#1a8f4a"), "rejected": QColor("#d03a3a")}
 BOX = QColor("#ffc400")
 _ROLES = {

@@ -1,6 +1,7 @@
 """What an empty window shows."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtGui import QIcon
@@ -24,7 +25,7 @@ def welcome_page(
 ) -> QWidget:
     logo = label()
     logo.setPixmap(QIcon(str(RESOURCES / "roadsight.svg")).pixmap(64, 64))
-    cases = [button(path.stem.replace("&", "&&"), lambda path=path: open_path(path), "swatch") for path in recent[:5]]  # type: ignore[misc]
+    cases = [button(path.stem.replace("&", "&&"), partial(open_path, path), "swatch") for path in recent[:5]]
     for case, path in zip(cases, recent, strict=False):
         case.setToolTip(tip(str(path)))
     heading = row(logo, column(label("Roadsight", "title"), label("Find one vehicle in hours of CCTV", "quiet")), None)

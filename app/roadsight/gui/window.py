@@ -153,7 +153,10 @@ class MainWindow(QMainWindow):
             )
         self.session.refresh()
         if unsure := [source for source in case.footage().sources.values() if source.start_origin == "ambiguous"]:
-            question = f"Does the day or the month come first in this name?\n\n{Path(unsure[0].path).name}\n\nThe answer sets the start of {len(unsure)} file(s)."
+            question = (
+                f"Does the day or the month come first in this name?\n\n{Path(unsure[0].path).name}\n\nThe answer "
+                f"sets the start of {len(unsure)} file(s)."
+            )
             answers = {
                 "Day first": lambda: case.edit.date_order("day-first", unsure),
                 "Month first": lambda: case.edit.date_order("month-first", unsure),
@@ -168,7 +171,10 @@ class MainWindow(QMainWindow):
             sum(judged.verdict == "confirmed" for judged in hits.judgements.values()),
         )
         parts = [
-            f"{hits.passed:,} sighting{'s' * (hits.passed != 1)}, {'most alike first' if ranked else 'in order of time'}"
+            (
+                f"{hits.passed:,} sighting{'s' * (hits.passed != 1)}, "
+                f"{'most alike first' if ranked else 'in order of time'}"
+            )
         ]
         parts += [f"{confirmed} confirmed"] * bool(confirmed) + [f"{hits.half_described:,} not fully described"] * bool(
             hits.half_described
@@ -214,7 +220,8 @@ class MainWindow(QMainWindow):
             self.session.add_probes(dropped.pictures or [dropped.data], "" if dropped.pictures else "pasted picture")
         elif not dropped.footage:
             self.notice.add(
-                "That holds no picture, and Roadsight fetches no web address. Use Copy Image in the browser, then paste."
+                "That holds no picture, and Roadsight fetches no web address. Use Copy Image in the browser, "
+                "then paste."
             )
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:

@@ -3,6 +3,8 @@
 import json
 import os
 from datetime import datetime, timedelta
+from itertools import takewhile
+from pathlib import Path
 
 from roadsight.indexing.jobs import ScannedStill
 from roadsight.indexing.plan import NewFile
@@ -13,6 +15,10 @@ from roadsight.store.database import Database
 
 LONGEST_BREAK = 10.0  # seconds between two files that are still one recording
 NAME_PRECISION = 2.0  # names give whole seconds, so a shorter break is no break
+
+
+def _shared_tail(one: Path, other: Path) -> int:
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(one.parts[::-1], other.parts[::-1], strict=False))))
 
 
 def _register(
@@ -31,8 +37,7 @@ def _register(
     # The same file touched, or one that has moved here: by its name first, in case there were copies.
     lost = [twin for twin in twins if twin["id"] == old] or [twin for twin in twins if not os.path.exists(twin["path"])]
     if lost:
-        shared_tail = lambda twin: len(os.path.commonprefix([os.fsdecode(twin["path"])[::-1], str(file.path)[::-1]]))  # noqa: E731
-        twin = max(lost, key=shared_tail)
+        twin = max(lost, key=lambda twin: _shared_tail(Path(os.fsdecode(twin["path"])), file.path))
         database.run("DELETE FROM omissions WHERE path = ?", twin["path"])
         database.update("sources", twin["id"], **place)
         return None
@@ -116,7 +121,10 @@ def _join_neighbouring_files(database: Database, source: int) -> None:
     own = database.run("SELECT id, start, duration, camera_id FROM sources WHERE id = ?", source).fetchone()
     if not own["start"]:
         return
-    nearest = "SELECT id, start, duration FROM sources WHERE camera_id = ? AND kind = 'video' AND NOT replaced AND copy_of IS NULL"
+    nearest = (
+        "SELECT id, start, duration FROM sources WHERE camera_id = ? AND kind = 'video' AND NOT replaced AND "
+        "copy_of IS NULL"
+    )
     before = database.run(f"{nearest} AND start < ? ORDER BY start DESC", own["camera_id"], own["start"]).fetchone()
     after = database.run(f"{nearest} AND start > ? ORDER BY start", own["camera_id"], own["start"]).fetchone()
     for first, second in ((before, own), (own, after)):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from roadsight.boxes import NOTHING, Detections, iou, shared_area
 from roadsight.errors import WrongCallError
 from roadsight.networks.runtime import open_session
+from roadsight.records import Picture
 
 COCO_VEHICLES = [2, 3, 5, 7]
 STRIDE = 32
@@ -19,7 +20,7 @@ STILL_AREAS = (90_000, 230_000, 450_000)  # pixels; a still has no other frames 
 
 def _merged(proposed: Detections) -> tuple[Detections, NDArray[np.floating]]:
     """One box for each cluster of proposals, at their weighted mean, and each box's overlap with the proposals."""
-    kept = np.array(cv2.dnn.NMSBoxes(proposed.boxes, proposed.scores, FAINTEST, 0.5), np.intp)  # type: ignore[call-overload]
+    kept = np.array(cv2.dnn.NMSBoxes(proposed.boxes, proposed.scores, FAINTEST, 0.5), np.intp)  # type: ignore[arg-type]
     overlap = iou(proposed.boxes[kept], proposed.boxes)
     votes = (overlap > 0.6) * proposed.scores**2
     boxes, scores = votes @ proposed.boxes / votes.sum(axis=1, keepdims=True), proposed.scores[kept]
@@ -47,7 +48,7 @@ class Detector:
         step = 1 if self.fixed_size else STRIDE
         return max(1, round(width * scale / step)) * step, max(1, round(height * scale / step)) * step
 
-    def _propose(self, image: NDArray[np.uint8]) -> Detections:
+    def _propose(self, image: Picture) -> Detections:
         height, width = image.shape[:2]
         pixels = np.full((1, 3, *(self.fixed_size or (width, height))[::-1]), 0.447, self._precision)
         part = image[: pixels.shape[2], : pixels.shape[3]]
@@ -62,14 +63,16 @@ class Detector:
             boxes, classes = table[:, :4], table[:, 5:] * table[:, 4:5]
         scores = (classes[:, COCO_VEHICLES] if classes.shape[1] == 80 else classes).max(axis=1)
         boxes, scores = boxes[scores > FAINTEST], scores[scores > FAINTEST]
-        low, high = ((boxes[:, :2] + sign * boxes[:, 2:] / 2).clip(0, np.float32([width, height])) for sign in (-1, 1))
+        low, high = (
+            (boxes[:, :2] + sign * boxes[:, 2:] / 2).clip(0, np.array([width, height], np.float32)) for sign in (-1, 1)
+        )
         return Detections(np.c_[low, high - low], scores)[(high - low).min(axis=1) >= 2]
 
-    def __call__(self, image: NDArray[np.uint8]) -> Detections:
+    def __call__(self, image: Picture) -> Detections:
         """The vehicles in an RGB picture that is already at an `input_size`, in its pixels."""
         return _merged(self._propose(image))[0]
 
-    def in_still(self, picture: NDArray[np.uint8]) -> Detections:
+    def in_still(self, picture: Picture) -> Detections:
         """The vehicles in a picture of any size, largest first. It is read at several scales, and mirrored."""
         height, width = picture.shape[:2]
         passes = []

@@ -2,9 +2,12 @@
 
 import os
 import shutil
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache
+from io import StringIO
 from pathlib import Path
+from typing import TypeAlias
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import; without it the library uploads usage events
 
@@ -12,7 +15,7 @@ import numpy as np
 import onnxruntime
 
 onnxruntime.disable_telemetry_events()
-Session = onnxruntime.InferenceSession
+Session: TypeAlias = onnxruntime.InferenceSession
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
@@ -34,14 +37,17 @@ def device() -> Device:
 
     trial = '<ir_version: 9, opset_import: ["": 18]> g (float[1,1,1,1] x) => (float[1,1,1,1] y) {y = Conv(x, x)}'
     remedy = "Update the NVIDIA driver, and install Roadsight's `cuda` extra"
+    complaints = StringIO()
     try:
-        onnxruntime.preload_dlls()
+        with redirect_stdout(complaints):  # it prints them, and stdout may be carrying JSON
+            onnxruntime.preload_dlls()
         session = Session(parse_model(trial).SerializeToString(), providers=[CUDA], enable_fallback=0)
         session.run(None, {"x": np.ones((1, 1, 1, 1), np.float32)})
     except Exception as error:  # the library's errors share no narrower base class
         return Device(gpu=False, problem=f"{str(error).strip().splitlines()[0]}. {remedy}")
     if CUDA not in session.get_providers():
-        return Device(gpu=False, problem=f"the CUDA or cuDNN libraries did not load. {remedy}")
+        cause = complaints.getvalue().partition("\n")[0] or "the CUDA or cuDNN libraries did not load"
+        return Device(gpu=False, problem=f"{cause}. {remedy}")
     return Device(gpu=True)
 
 

@@ -29,7 +29,8 @@ def side_for(crop: Picture) -> int:
 
 
 def as_pixels(crops: Sequence[Picture], side: int) -> Floats:
-    return np.stack([square(crop, side) for crop in crops]).transpose(0, 3, 1, 2) / np.float32(127.5) - 1
+    stacked = np.stack([square(crop, side) for crop in crops]).transpose(0, 3, 1, 2)
+    return np.asarray(stacked / np.float32(127.5) - 1)
 
 
 def published_weights() -> Callable[[str], Floats]:
@@ -65,7 +66,8 @@ class VisionTower:
     def __call__(self, crops: Sequence[Picture]) -> Floats:
         """(n, rows, 768), each row of unit length. Row 0 shares its space with the text tower."""
         # Quantised inputs share one scale a batch, so on a CPU each crop goes alone and depends on no other.
-        batch, sides, rows = 32 if device().gpu else 1, np.array([side_for(crop) for crop in crops]), {}
+        batch, sides = 32 if device().gpu else 1, np.array([side_for(crop) for crop in crops])
+        rows: dict[int, Floats] = {}
         for side in np.unique(sides):
             same = np.flatnonzero(sides == side)
             for start in range(0, len(same), batch):

@@ -8,7 +8,7 @@ from roadsight.records import Floats, Picture
 
 LOOK_SIDE = 5
 LOOK_SIZE = LOOK_SIDE * LOOK_SIDE * 3
-_TO_OPPONENT = np.float32([[0.3, 0.59, 0.11], [1, -1, 0], [0.5, 0.5, -1]]).T / 255
+_TO_OPPONENT = np.array([[0.3, 0.59, 0.11], [1, -1, 0], [0.5, 0.5, -1]], np.float32).T / 255
 
 
 def cut(picture: Picture, box: NDArray[np.floating]) -> Picture:

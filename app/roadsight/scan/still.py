@@ -15,7 +15,7 @@ def scan_still(picture: Picture, detector: Detector | None, encoded: bytes | Non
     found = (
         detector.in_still(picture)
         if detector
-        else Detections(np.float32([[0, 0, width, height]]), np.ones(1, np.float32))
+        else Detections(np.array([[0, 0, width, height]], np.float32), np.ones(1, np.float32))
     )
     tracks = []
     for box, score in zip(found.boxes, found.scores, strict=True):

@@ -60,7 +60,7 @@ def scan_stretch(path: Path, stretch: Stretch, detector: Detector) -> Scanned:
             tracker.hold(frame.seconds)
             continue
         found, fresh = result
-        pixels = found.boxes * np.float32(frame.size * 2)
+        pixels = found.boxes * np.array(frame.size * 2, np.float32)
         looks = np.array([look_of(cut(frame.picture, box)) for box in pixels], np.float32).reshape(-1, LOOK_SIZE)
         owners = tracker.update(frame.seconds, frame.size, found, fresh, looks)
         _offer(
@@ -86,7 +86,7 @@ def _offer(
 ) -> None:
     merits, thumbnail = promise(found, frame.size) * (0.5 if frame.damaged else 1), None
     for row, track in owners.items():
-        pixels = found.boxes[row] * np.float32(frame.size * 2)
+        pixels = found.boxes[row] * np.array(frame.size * 2, np.float32)
         x, y, width, height = (round(float(value), 1) for value in pixels)
         box = x, y, width, height
         if any(view.merit >= merits[row] and same_view(view.box, box) for view in candidates[track]):
@@ -103,8 +103,10 @@ def _is_convincing(rows: Times, scores: list[float], interval: float) -> bool:
     """Signs and shadows stand still, so a box that travels is believed on less evidence."""
     travelled = (np.ptp(centres(rows[:, 1:5]), axis=0) / np.median(rows[:, 3:5], axis=0)).max() > 0.7
     best = np.sort(scores)[::-1]
-    if len(best) < 2:
-        return bool(best.sum() >= (0.4 if interval > 2 * SAMPLE_INTERVAL else 0.75 if at_edge(rows[0, 1:5]) else 0.6))
+    if len(best) < 2:  # a lone box at the edge is as a rule the first or last glimpse of a vehicle that has a track
+        return bool(
+            best.sum() >= 0.4 if interval > 2 * SAMPLE_INTERVAL else best.sum() >= 0.6 and not at_edge(rows[0, 1:5])
+        )
     return bool(best[:3].mean() >= (0.33 if travelled else 0.36) + 0.1 * (len(best) == 2))
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from roadsight.boxes import Detections, iou
 from roadsight.records import Floats
-from roadsight.scan.motion import Course, cheapest_pairs, course_of, surprise, unlikeness
+from roadsight.scan.motion import Course, at_edge, cheapest_pairs, course_of, surprise, unlikeness
 
 STARTS_A_TRACK = 0.22
 PATIENCE = 1.0  # seconds unseen after which a track ends; linking may still join it to a later one
@@ -52,7 +52,9 @@ class Tracker:
         boxes, owners, self._previous = found.boxes.astype(float), {}, seconds
         if self._active and len(found):
             costs = surprise([track.course for track in self._active], boxes, seconds)
-            costs += LOOK_WEIGHT * unlikeness(np.array([track.look for track in self._active]), looks)
+            # The part of a vehicle that the frame cuts off changes its look.
+            cut = at_edge(np.array([track.course.box for track in self._active]))[:, None] | at_edge(boxes)
+            costs += LOOK_WEIGHT * (1 - 0.4 * cut) * unlikeness(np.array([track.look for track in self._active]), looks)
             costs += 8 * (0.4 - found.scores).clip(0)  # a faint box must fit better
             owners = {column: self._active[row] for row, column in cheapest_pairs(costs, MOST_COST)}
         for row in map(int, np.flatnonzero(found.scores >= STARTS_A_TRACK)):

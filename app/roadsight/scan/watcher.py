@@ -23,7 +23,7 @@ class Watcher:
         self._found, self._refreshed = NOTHING, -np.inf
 
     def look(self, frame: Frame, *, whole: bool = False) -> tuple[Detections, NDArray[np.bool_]] | None:
-        """Every vehicle in the frame, in shares of it, and which were really detected again. None if nothing changed."""
+        """Every vehicle, in shares of the frame, and which were detected afresh. None if nothing changed."""
         width, height = self._detector.input_size(
             *frame.size, min(AREA, LARGEST_ZOOM**2 * frame.size[0] * frame.size[1])
         )
@@ -53,7 +53,7 @@ class Watcher:
         centres = self._found.boxes[:, :2] + self._found.boxes[:, 2:] / 2
         outside = ((centres < region[:2]) | (centres > region[2:])).any(axis=1) & (region != everything).any()
         self._found = found + self._found[outside]
-        shares = Detections(self._found.boxes / np.float32([width, height] * 2), self._found.scores)
+        shares = Detections((self._found.boxes / ([width, height] * 2)).astype(np.float32), self._found.scores)
         return shares, np.arange(len(shares)) < len(found)
 
     def _region(self, changed: NDArray[np.int_], everything: NDArray[np.int_]) -> NDArray[np.int_]:
@@ -70,5 +70,5 @@ class Watcher:
             if self._detector.fixed_size or (high - low).prod() > 0.75 * everything[2:].prod():
                 return everything
             if (np.r_[low, high] == region).all():
-                return region
+                return np.asarray(region)
             region = np.r_[low, high]

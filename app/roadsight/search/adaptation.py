@@ -70,7 +70,7 @@ class Adapted:
         self, probe: Floats, rows: Indices, kind: str, encoder: Encoder, *, centre: bool, whiten: bool
     ) -> Floats:
         """The probe's template, then those of `rows`."""
-        own = np.empty((len(rows) + 1, len(probe)), np.float32)
+        own: Floats = np.empty((len(rows) + 1, len(probe)), np.float32)
         own[0] = probe
         np.multiply(self.gallery.templates[encoder][kind][rows], np.float32(1 / BYTES_A_UNIT), out=own[1:])
         if centre and kind != "shape":

@@ -1,8 +1,10 @@
 """Ranks a gallery: a quick pass over every row, then exact scores and re-ranking for the best."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import simsimd
@@ -28,6 +30,7 @@ CANDIDATES = 1_000  # rows kept by the quick pass, besides twice the number aske
 SEARCHED_EXACTLY = 4_000  # a gallery up to this size needs no quick pass
 NEIGHBOURS = 300  # rows kept for each probe, to choose its shortlist from
 WORDS_WEIGHT = 0.45
+BLOCK = 1 << 17  # rows
 SHORTLIST = 100
 FEWEST_TO_RERANK = 40  # in a smaller case everything is everything's neighbour
 UNKNOWN_COLOUR = 0.75  # the colour score of a monochrome pair: it may well match
@@ -47,7 +50,7 @@ class Methods:
     reciprocal: int = 0  # k1; 0 turns it off
     shape_reciprocal: int = 20  # the same in mix-mode, where a model has more look-alikes than a vehicle has views
     rerank_weight: float = 0.85
-    rejection_weight: float = 0.7
+    rejection_weight: float = 1.0
     exact: bool = False  # skip the quick pass, however large the gallery
 
 
@@ -62,13 +65,30 @@ class Request:
     context: Mask | None = None  # the rows that may vouch for each other, if not all
 
 
-def _scan(matrix: Rows, rows: Indices | None, template: Floats) -> Floats:
+def _scan(matrix: Rows, rows: Indices | slice, template: Floats, scale: float = 1) -> Floats:
     """Dot products in whole numbers, straight from the stored bytes."""
-    query, parts = as_bytes(template)[None], matrix.parts if rows is None else [matrix[rows]]
-    products = [
-        np.asarray(simsimd.cdist(part, query, "dot", out_dtype="float32")).ravel() for part in parts if len(part)
-    ]
-    return products[0] if len(products) == 1 else np.concatenate(products)
+    query, parts = as_bytes(template)[None], matrix.between(rows) if isinstance(rows, slice) else [matrix[rows]]
+    products = [np.asarray(simsimd.cdist(part, query, "dot", out_dtype="float32")).ravel() for part in parts]
+    scores: Floats = products[0] if len(products) == 1 else np.concatenate(products)
+    scores *= np.float32(scale / BYTES_A_UNIT**2)
+    return scores
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count())
+
+
+def _in_blocks(score: Callable[[slice], Floats], count: int) -> Floats:
+    """Score every row, a block at a time, so that the arithmetic stays in cache and every core takes part."""
+    scores = np.empty(count, np.float32)
+
+    def fill(start: int) -> None:
+        block = slice(start, min(count, start + BLOCK))
+        scores[block] = score(block)
+
+    list(_threads().map(fill, range(0, count, BLOCK)))
+    return scores
 
 
 def _best(scores: Floats, among: Mask, count: int) -> Indices:
@@ -100,26 +120,31 @@ class _Ranker:
             grey
         ) if probe.monochrome else grey
 
-    def _stored_products(self, probe: ProbeTemplates, rows: Indices | None) -> Vectors:
-        return lambda kind, encoder: _scan(
-            self.gallery.templates[encoder][kind], rows, getattr(probe.descriptions[encoder], kind)
-        )
+    def _quick(self, probe: ProbeTemplates) -> Callable[[Indices | slice], Floats]:
+        """Gives the unadapted scores of any rows."""
 
-    def _quick(self, probe: ProbeTemplates, rows: Indices | None) -> Floats:
-        """Unadapted scores of `rows`, or of the whole gallery."""
+        def stored(rows: Indices | slice) -> Vectors:
+            templates, own = self.gallery.templates, probe.descriptions
+            return lambda kind, encoder: _scan(templates[encoder][kind], rows, getattr(own[encoder], kind))
+
+        def score(rows: Indices | slice) -> Floats:
+            large, grey = self._sides(probe, rows)
+            if not isinstance(rows, slice) or not 0 < np.count_nonzero(grey) < len(grey) / 8:
+                return scorer(stored(rows), large, grey)
+            # A few monochrome rows are not worth a second scan of the whole block.
+            scores = scorer(stored(rows), large, np.zeros_like(grey))
+            scores[grey] = score(np.flatnonzero(grey) + rows.start)
+            return scores
+
         scorer = Scorer(self.kind, self.methods.large_weight)
-        scorer.calibrate(self._stored_products(probe, self.sample), *self._sides(probe, self.sample))
-        scores = scorer(self._stored_products(probe, rows), *self._sides(probe, slice(None) if rows is None else rows))
-        scores *= np.float32(BYTES_A_UNIT**-2)
-        return scores
+        scorer.calibrate(stored(self.sample), *self._sides(probe, self.sample))
+        return score
 
-    def _with_colour(self, scores: Floats, probe: ProbeTemplates, rows: Indices | None) -> Floats:
+    def _with_colour(self, scores: Floats, probe: ProbeTemplates, rows: Indices | slice) -> Floats:
         if self.request.mode != "lookalike" or probe.monochrome:
             return scores
-        colour = _scan(self.gallery.colours, rows, colour_template(probe.classes) / 2) * np.float32(
-            4 * BYTES_A_UNIT**-2
-        )
-        colour[self.gallery.monochrome[slice(None) if rows is None else rows]] = UNKNOWN_COLOUR
+        colour = _scan(self.gallery.colours, rows, colour_template(probe.classes) / 2, 4)
+        colour[self.gallery.monochrome[rows]] = UNKNOWN_COLOUR
         return lookalike(scores, colour, self.methods.colour_weight)
 
     def _exact(self, probe: ProbeTemplates, rows: Indices) -> Floats:
@@ -162,7 +187,7 @@ class _Ranker:
 
     def _expanded(self, probes: list[ProbeTemplates], rows: Indices) -> list[ProbeTemplates]:
         """Cluster the probes with their nearest sightings, and search with each probe's cluster."""
-        near = rows[np.argsort(-multi_probe([self._quick(probe, rows) for probe in probes]))[: 10 * len(probes)]]
+        near = rows[np.argsort(-multi_probe([self._quick(probe)(rows) for probe in probes]))[: 10 * len(probes)]]
         for encoder in set.intersection(*(set(probe.descriptions) for probe in probes)):
             stored = unit(self.gallery.templates[encoder][self.kind][near[self.gallery.described[encoder][near]]])
             own = [getattr(probe.descriptions[encoder], self.kind) for probe in probes]
@@ -170,25 +195,29 @@ class _Ranker:
             probes = [probe.with_template(encoder, self.kind, mean) for probe, mean in zip(probes, means, strict=False)]
         return probes
 
-    def _with_words(self, scores: list[Floats], rows: Indices | None) -> Floats:
+    def _with_words(self, scores: list[Floats], rows: Indices | slice) -> Floats:
         """Fuse the probes' scores with each other, and with the words'."""
         if self.request.words is None:
             return multi_probe(scores)
         # What the large encoder has not described has a template of zeros, and so gets an average score.
-        said = _scan(self.gallery.templates["large"]["text"], rows, self.request.words) * np.float32(BYTES_A_UNIT**-2)
+        said = _scan(self.gallery.templates["large"]["text"], rows, self.request.words)
         return (1 - WORDS_WEIGHT) * multi_probe(scores) + WORDS_WEIGHT * said if scores else said
 
     def _candidates(self, allowed: Mask, context: Mask, keep: int) -> Indices:
         """The best rows that pass the filters, and each probe's neighbours whether they pass or not."""
-        neighbours, best = [], None
+        count, chosen, best = len(allowed), [], list[Floats]()
         for probe in self.request.probes:
-            quick = self._quick(probe, None)
-            neighbours.append(_best(quick, context, NEIGHBOURS))
-            quick = self._with_colour(quick, probe, None)
-            best = quick if best is None else multi_probe([best, quick])
-        return np.unique(
-            np.concatenate([_best(self._with_words([] if best is None else [best], None), allowed, keep), *neighbours])
-        )
+            quick = _in_blocks(self._quick(probe), count)
+            chosen.append(_best(quick, context, NEIGHBOURS))
+            if self.request.mode == "lookalike":
+                quick = _in_blocks(partial(self._coloured_block, quick, probe), count)
+            best = [multi_probe([*best, quick])]
+        if self.request.words is not None:
+            best = [_in_blocks(lambda block: self._with_words([scores[block] for scores in best], block), count)]
+        return np.unique(np.concatenate([_best(best[0], allowed, keep), *chosen]))
+
+    def _coloured_block(self, scores: Floats, probe: ProbeTemplates, block: slice) -> Floats:
+        return self._with_colour(scores[block], probe, block)
 
     def __call__(self) -> tuple[Indices, Floats]:
         request, probes, described = self.request, self.request.probes, self.gallery.described["small"]

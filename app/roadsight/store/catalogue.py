@@ -82,7 +82,9 @@ class Catalogue:
         both["listed"][: len(base["id"])] &= ~np.isin(base["id"], tail["id"])
         wide = {name: Rows([base[name], tail[name]]) for name in (*self._widths, "colours")}
         return Gallery(
-            *(both[name] for name in _PLAIN),  # type: ignore[arg-type]
+            ids=both["id"],
+            sources=both["source_id"],
+            **{name: both[name] for name in ("listed", "seconds", "first", "last", "monochrome", "direction")},
             cells=wide["cells"],
             classes=wide["classes"],
             colours=wide["colours"],

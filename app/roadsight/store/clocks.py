@@ -42,7 +42,7 @@ class Clock:
 
 def _along(knots: Anchors, position: float, pace: float) -> float:
     inside = min(max(position, knots[0][0]), knots[-1][0])
-    there = knots[0][1] if len(knots) == 1 else float(np.interp(inside, *zip(*knots, strict=True)))
+    there = knots[0][1] if len(knots) == 1 else float(np.interp(inside, [k[0] for k in knots], [k[1] for k in knots]))
     return there + (position - inside) * pace
 
 

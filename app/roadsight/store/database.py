@@ -45,7 +45,8 @@ class Database:
             leftover.unlink()
         with closing(sqlite3.connect(partial, isolation_level=None)) as connection:
             connection.executescript(
-                f"PRAGMA page_size = 16384; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
+                f"PRAGMA page_size = 16384; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = "
+                f"{FORMAT_VERSION};"
                 f"BEGIN; {Path(__file__).with_name('schema.sql').read_text()} COMMIT; PRAGMA journal_mode = WAL;"
             )
         partial.replace(self._file)

@@ -38,9 +38,9 @@ class Footage:
         return dict(copies)
 
     @cached_property
-    def camera_ids(self) -> NDArray[np.int32]:
+    def camera_ids(self) -> NDArray[np.intp]:
         """Indexed by source."""
-        ids = np.zeros(max(self.sources, default=0) + 1, np.int32)
+        ids = np.zeros(max(self.sources, default=0) + 1, np.intp)
         ids[list(self.sources)] = [source.camera_id for source in self.sources.values()]
         return ids
 
@@ -112,7 +112,8 @@ def read(database: Database, footage: Footage, keys: Iterable[int]) -> list[Sigh
     """In the order asked for. An id that was joined to another sighting gives that one."""
     rows = database.run(
         """SELECT s.id, joined_to, s.source_id, s.seconds, box, first, last, direction, plate, s.monochrome, classes
-        FROM json_each(?) AS asked CROSS JOIN sightings AS s ON s.id = asked.value LEFT JOIN shots ON shots.id = best_shot""",
+        FROM json_each(?) AS asked CROSS JOIN sightings AS s ON s.id = asked.value
+        LEFT JOIN shots ON shots.id = best_shot""",
         json.dumps(list(keys)),
     )
     found = []

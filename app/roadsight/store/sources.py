@@ -88,7 +88,8 @@ def omissions(database: Database) -> list[Omission]:
 
 def damaged(database: Database) -> list[Omission]:
     rows = database.run(
-        """SELECT path, problem, (SELECT sum(lost) FROM stretches WHERE source_id = coalesce(copy_of, sources.id)) AS lost
+        """SELECT path, problem,
+        (SELECT sum(lost) FROM stretches WHERE source_id = coalesce(copy_of, sources.id)) AS lost
         FROM sources WHERE NOT replaced AND kind = 'video' AND (problem != '' OR lost > ?)""",
         SHORTEST_DAMAGE,
     )

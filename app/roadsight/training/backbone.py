@@ -1,5 +1,7 @@
 """The ImageNet network that the detector and the small encoder both start from."""
 
+from typing import Any
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -22,8 +24,8 @@ class Backbone(nn.Module):
 
     def __init__(self, *, freeze_start: bool) -> None:
         super().__init__()
-        parts = dict(timm.create_model(BACKBONE, pretrained=True).named_children())
-        *stages, self.widen = parts["blocks"].children()
+        parts: dict[str, Any] = dict(timm.create_model(BACKBONE, pretrained=True).named_children())
+        *stages, self.widen = list(parts["blocks"].children())
         self.stem = nn.Sequential(parts["conv_stem"], parts["bn1"])
         if freeze_start:
             pairs = [tuple(self.stem), *((block.conv, block.bn1) for block in stages[0])]

@@ -24,7 +24,7 @@ COLOUR_WEIGHTS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 
 
 def detector_f1(detector: Detector, frames: list[LabelledFrame], *, poor: bool) -> float:
-    """In one pass at 640 x 352 or, for `poor`, on a heavily compressed 352 x 288 copy. Vehicles under 20 pixels do not count."""
+    """At 640 x 352 or, for `poor`, heavily compressed at 352 x 288. Vehicles under 20 pixels do not count."""
     random, size, right, wrong, wanted = np.random.default_rng(0), (352, 288) if poor else (640, 352), 0, 0, 0
     for frame in frames:
         image = np.asarray(cv2.resize(read_picture(frame.file), size, interpolation=cv2.INTER_AREA))

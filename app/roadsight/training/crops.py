@@ -36,11 +36,17 @@ def gather(data: DataSet, work: Path) -> list[Labelled]:
     else:
         crops = list(read_benchmark(data.path).train)
     random.Random(0).shuffle(crops)
+
+    def apart(label: str) -> str:
+        return label and f"{data.name}/{label}"
+
     return [
         replace(
             crop,
             colour=data.colour_names.get(crop.colour, crop.colour),
-            **{key: f"{data.name}/{value}" for key in ("vehicle", "model", "camera") if (value := getattr(crop, key))},
+            vehicle=apart(crop.vehicle),
+            model=apart(crop.model),
+            camera=apart(crop.camera),
         )
         for crop in crops
     ]

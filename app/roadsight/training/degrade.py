@@ -30,8 +30,8 @@ def compress(image: Picture, random: Generator, shrink: float) -> Picture:
 
 
 def fog(image: Picture, random: Generator, thickest: float) -> Picture:
-    density = random.uniform(0.15, thickest) * random.uniform(0.6, 1.1, (3, 2)).astype(np.float32)
-    density = cv2.resize(density.clip(0, 0.92), image.shape[1::-1])
+    coarse = random.uniform(0.15, thickest) * random.uniform(0.6, 1.1, (3, 2)).astype(np.float32)
+    density = cv2.resize(coarse.clip(0, 0.92), image.shape[1::-1])
     haze = np.full_like(image, 0)
     haze[:] = (random.uniform(110, 235) + random.normal(0, 6, 3)).clip(0, 255)
     return np.asarray(cv2.blendLinear(haze, image, density, 1 - density))

@@ -31,7 +31,7 @@ TYPE_WORDS = (
 
 
 def _reduction(features: Floats, axes: tuple[tuple[int, float], ...]) -> Floats:
-    return np.float32(
+    return np.asarray(
         block_diag(*(principal_axes(features[:, row], count) * weight for row, (count, weight) in enumerate(axes)))
     )
 
@@ -83,7 +83,7 @@ def _classes(corpus: Corpus, used: Mask, work: Path) -> Floats:
     believed, heads = probabilities(SIGLIP_TEMPERATURE * features[:, 0] @ _prompts(work).T), []
     for part, unlabelled in ((COLOUR, 0.4), (TYPE, 1.0), (VIEW, 0.0)):
         allowed = corpus.allowed_classes()[originals, part]
-        labelled = allowed.any(axis=1)
+        labelled = np.asarray(allowed.any(axis=1))
         wanted = np.where(labelled[:, None], allowed * (believed[:, part] + 0.01), believed[:, part] ** 2)
         weights = np.where(labelled, corpus.shares[originals] ** 0.5, unlabelled * believed[:, part].max(axis=1))
         weights = weights if weights.any() else believed[:, part].max(axis=1)

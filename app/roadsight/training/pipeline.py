@@ -81,7 +81,7 @@ def write_encoder_cards(corpus: Corpus, heads: dict[str, Floats], sets: list[Dat
     makes, vehicles = (checks.held_out_trial(corpus, heads, Models(out), label) for label in ("model", "vehicle"))
     weight, precision = checks.fit_colour_weight(makes)
     (out / FUSION).write_text(json.dumps({"colour_weight": weight}) + "\n")
-    extras = {
+    extras: dict[str, dict[str, object]] = {
         "small-encoder": {"Training steps": steps},
         "large-heads": {"Colour weight": weight, "Lookalike mAP of both encoders at that weight": precision},
     }

@@ -32,7 +32,7 @@ def whitening(
         _scatter(rows - means[classes], weights * (counts[classes] > 1) + np.float32(1e-9))
     )
     whiten = axes / np.sqrt(variances.clip(0) + shrink * variances.mean() + 1e-12)
-    centre = np.average(rows, axis=0, weights=spread_of)
+    centre = np.average(rows, axis=0, weights=spread_of).astype(np.float32)
     matrix = whiten @ np.linalg.eigh(whiten.T @ _scatter(rows - centre, spread_of) @ whiten)[1][:, ::-1][:, :width]
     # A random turn spreads the variance over all dimensions, so that each fits in a byte.
     matrix = matrix @ np.linalg.qr(np.random.default_rng(0).normal(size=(width, width)))[0]
@@ -40,7 +40,15 @@ def whitening(
     return np.vstack([matrix, -centre @ matrix]).astype(np.float32)
 
 
-def fit_templates(rows: Floats, vehicles: NDArray[np.str_], models: NDArray[np.str_], grey: NDArray[np.bool_], shares: Floats, widths: dict[str, int], shrink: float) -> dict[str, Floats]:  # fmt: skip
+def fit_templates(
+    rows: Floats,
+    vehicles: NDArray[np.str_],
+    models: NDArray[np.str_],
+    grey: NDArray[np.bool_],
+    shares: Floats,
+    widths: dict[str, int],
+    shrink: float,
+) -> dict[str, Floats]:
     """The identity, grey and shape projections. With no model labels, shape is learned from identities in grey."""
     known, made = vehicles != "", models != ""
     own = (shares * known).astype(np.float32)
@@ -55,8 +63,8 @@ def fit_templates(rows: Floats, vehicles: NDArray[np.str_], models: NDArray[np.s
         kind: whitening(
             rows[used],
             either[used],
-            np.float32(weights)[used],
-            np.float32(spread)[used],
+            weights[used],
+            spread[used],
             width=widths[kind],
             shrink=shrink,
         )  # type: ignore[index]

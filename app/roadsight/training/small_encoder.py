@@ -95,10 +95,19 @@ class Lessons:
         )
         jitter, monochrome = np.arange(BATCH) % 2 == 1, random.random(BATCH) < 0.17
         blank = np.zeros((keypoints.COUNT, 3), np.float32)
-        images, points = zip(*(
-            augmented(self.pictures[row], self.corpus.keypoints.get(self.corpus.crops[row].file, blank), random, jitter=j, monochrome=m)
-            for row, j, m in zip(rows, jitter, monochrome, strict=True)
-        ), strict=True)  # fmt: skip
+        images, points = zip(
+            *(
+                augmented(
+                    self.pictures[row],
+                    self.corpus.keypoints.get(self.corpus.crops[row].file, blank),
+                    random,
+                    jitter=j,
+                    monochrome=m,
+                )
+                for row, j, m in zip(rows, jitter, monochrome, strict=True)
+            ),
+            strict=True,
+        )
         with torch.autocast(self.device.type, torch.bfloat16):
             seen = model.trunk(as_batch(list(images), self.device))
         terms = self._imitation(model, seen, rows, monochrome) | _structure(seen, self.tensor(np.array(points)))

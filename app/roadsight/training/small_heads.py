@@ -1,4 +1,4 @@
-"""Turns the trained small network into the one that is shipped: an ensemble of its heads, projected to each template."""
+"""Turns the trained small network into the shipped one: an ensemble of its heads, projected to each template."""
 
 import numpy as np
 import torch

@@ -13,7 +13,7 @@ from roadsight.training.recipe import DataSet
 
 TEACHER = "facebook/detr-resnet-50"
 COCO_VEHICLES = [3, 4, 6, 8]
-MEAN, SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+MEAN, SPREAD = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)
 ROUND = 50  # frames a set, so that training can start on every set before the teacher has finished
 
 
