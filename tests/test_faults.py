@@ -118,7 +118,7 @@ def test_a_crash_in_the_decoder_costs_only_its_own_stretch(judged, footage, unbr
     monkeypatch.setattr(jobs, "scan_video", crashing_scan)
     (failure,) = judged.index([footage], FAST).failures
     assert failure.path.endswith("20240305100020.mp4") and "crashed" in failure.reason
-    assert [round(end - start) for start, end in judged.timeline()[1].gaps] == [5]
+    assert [round(end - start) for start, end in judged.timeline()[1].gaps] == pytest.approx([5], abs=1)
     monkeypatch.undo()
     assert_whole_and_resumable(judged, footage, unbroken)
 

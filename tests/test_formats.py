@@ -2,6 +2,7 @@
 
 import struct
 from fractions import Fraction
+from itertools import islice
 
 import av
 import cv2
@@ -208,6 +209,13 @@ def test_a_clip_holds_the_recorded_pixels(case, name, tmp_path):
     frames = list(read_frames(clip, stretch, shown_times(stretch)))
     assert any(np.array_equal(frame.picture, recorded_frame) for frame in frames)
     assert len(frames) >= len(shown_times(stretch)) - 8  # an open group's first frames need the group before
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_a_seek_gives_the_frame_that_playing_through_does(case, name):
+    source = source_called(case, name)
+    for seconds, picture in islice(case.frames(source, 0), 1, None, max(2, round(source.rate * 1.48))):
+        assert np.array_equal(case.frame(source, seconds)[1], picture)
 
 
 def test_stepping_visits_every_frame_both_ways(case):

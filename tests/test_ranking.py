@@ -96,6 +96,14 @@ def test_what_is_like_a_rejected_hit_sinks():
     assert ranked(described, [0] * 32, methods, rejected=[described[2]])[0] == 1
 
 
+def test_mix_mode_ranks_a_sure_colour_above_a_merely_plausible_one():
+    described = pictures([0, 0, 0], [0, 0, 0], noise=0)
+    described[1].classes[:3], described[2].classes[:3] = [0, 0.7, 0.3], [0, 0.05, 0.95]
+    for one in described[1:]:
+        one.classes[3:12] = 0
+    assert ranked(described, [0, 0, 0], mode="shape", colours=np.eye(12)[2]).tolist() == [2, 1]
+
+
 def test_sunlit_silver_stays_in_a_search_for_silver():
     sunlit, white = pictures([0, 1], [0, 0])
     sunlit.classes[:12], white.classes[:12] = [0, 0.7, 0.3, *[0] * 9], [0, 0.98, 0.02, *[0] * 9]

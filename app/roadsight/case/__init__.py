@@ -212,6 +212,7 @@ class Case:
         seconds: float | None = None,
         source: int | None = None,
         overwrite: bool = False,
+        on_progress: OnProgress = quietly,
     ) -> list[Path]:
         """Write a sighting's frame (png), or its clip with no re-encoding (mkv or mp4).
 
@@ -221,7 +222,11 @@ class Case:
 
         seen = self.sighting(sighting)
         seen = replace(seen, source=self.footage().sources[source]) if source else seen
-        return self._logged_export(export_footage(self, self._database, seen, Path(file), seconds, overwrite=overwrite))
+        return self._logged_export(
+            export_footage(
+                self, self._database, seen, Path(file), seconds, overwrite=overwrite, on_progress=on_progress
+            )
+        )
 
     def _logged_export(self, written: dict[Path, str]) -> list[Path]:
         # The last file is the manifest, which holds the hashes of all the others.

@@ -125,7 +125,14 @@ def export_hits(case: "Case", hits: Hits, file: Path, *, overwrite: bool, on_pro
 
 
 def export_footage(
-    case: "Case", database: Database, seen: Sighting, file: Path, seconds: float | None, *, overwrite: bool
+    case: "Case",
+    database: Database,
+    seen: Sighting,
+    file: Path,
+    seconds: float | None,
+    *,
+    overwrite: bool,
+    on_progress: OnProgress,
 ) -> dict[Path, str]:
     from roadsight.case.playback import stretches_from
     from roadsight.footage.clips import copy_clip
@@ -137,7 +144,7 @@ def export_footage(
             return
         span = max(0, seen.first - CLIP_MARGIN), seen.last + CLIP_MARGIN
         stretches = takewhile(lambda stretch: stretch.start <= span[1], stretches_from(database, seen.source, span[0]))
-        copy_clip(case.file_of(seen.source), list(stretches), span, target)
+        copy_clip(case.file_of(seen.source), list(stretches), span, target, on_progress)
 
     if file.suffix.lower() not in (".png", ".mkv", ".mp4"):
         raise WrongCallError(f"{file} must end in .png for a frame, or .mkv or .mp4 for a clip.")

@@ -20,6 +20,7 @@ from roadsight.store.clocks import unix
 from roadsight.store.database import Database
 from roadsight.store.sightings import Footage
 from roadsight.templates import Gallery, Indices, Mask, ProbeTemplates
+from roadsight.vocabulary import COLOURS
 
 
 def default_methods(models: Models) -> Methods:
@@ -110,9 +111,9 @@ class Searcher:
 
                 own = [describe_probe(probe, self.models, large=large)]
             probes += own
-        return Request(
-            allowed, probes, query.mode, _words(query.text, self.models) if query.text.strip() else None, top=query.top
-        )
+        words = _words(query.text, self.models) if query.text.strip() else None
+        colours = np.isin(COLOURS, list(query.colours)).astype(np.float32) if query.colours else None
+        return Request(allowed, probes, query.mode, words, colours, top=query.top)
 
     def search(self, query: Query, methods: Methods | None = None) -> Hits:
         gallery, allowed = self.gallery, self._allowed(query)

@@ -11,6 +11,7 @@ import numpy as np
 
 from roadsight.errors import WrongCallError
 from roadsight.footage.video import decoded, packets_from
+from roadsight.progress import OnProgress, Progress
 from roadsight.records import Span, Stretch, Times
 
 TICK = Fraction(1, 90_000)
@@ -29,7 +30,7 @@ def _packet_times(path: Path, stretches: list[Stretch]) -> Times:
     return np.asarray(np.nan_to_num(times, nan=-1))
 
 
-def copy_clip(path: Path, stretches: list[Stretch], span: Span, target: Path) -> None:
+def copy_clip(path: Path, stretches: list[Stretch], span: Span, target: Path, on_progress: OnProgress) -> None:
     """The clip starts at the keyframe before the span, since earlier packets cannot be left out without re-encoding."""
     times, entry = _packet_times(path, stretches), stretches[0].entry
     last = int(np.flatnonzero(times <= span[1])[-1])
@@ -43,6 +44,7 @@ def copy_clip(path: Path, stretches: list[Stretch], span: Span, target: Path) ->
     decoding = ordered - (ordered - shown).max()
     with packets_from(path, entry) as (container, packets), av.open(f"file:{target}", "w") as clip, ExitStack() as held:
         for number, packet in enumerate(islice(packets, first, last + 1)):
+            on_progress(Progress("Copying the clip", number, len(shown)))
             if not number:
                 template = (
                     container.stream

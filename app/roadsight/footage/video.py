@@ -106,11 +106,32 @@ def decoded(
         yield from decoder.decode(None)
 
 
+def _from_last_keyframe(
+    packets: Iterator["av.Packet[Any]"], times: Times, first: float, *, blind: bool
+) -> tuple[int, Iterator["av.Packet[Any]"]]:
+    """How many packets the frame at `first` does not need, and the rest. Counting frames needs one keyframe more."""
+    held: list[av.Packet[Any]] = []
+    skipped = previous = 0
+    for number, packet in zip(range(len(times)), packets, strict=False):
+        if packet.is_keyframe and times[min(number + REORDER * blind, len(times) - 1)] <= first:
+            start, previous = previous if blind else number, number
+            held, skipped = held[start - skipped :], start
+        held.append(packet)
+        if times[number] >= first:
+            break
+    return skipped, chain(held, packets)
+
+
 def read_frames(path: Path, stretch: Stretch, wanted: Times) -> Iterator[Frame]:
     """The frames at the `wanted` times, which come from `shown_times`. One that is lost is left out."""
-    times, scalers, latest = stretch.times, dict[str, VideoReformatter](), -1.0
-    chosen, last, rank, recent = np.isin(times, wanted), wanted.max(initial=0), -1, deque[int](maxlen=REORDER)
+    if not len(wanted):
+        return
+    scalers, latest, rank, recent = dict[str, VideoReformatter](), -1.0, -1, deque[int](maxlen=REORDER)
     with packets_from(path, stretch.entry) as (container, packets):
+        blind = stretch.counted and bool(container.decoder.has_b_frames)
+        skipped, packets = _from_last_keyframe(packets, stretch.times, wanted.min(), blind=blind)
+        times, last = stretch.times[skipped:], wanted.max()
+        chosen = np.isin(times, wanted)
         for raw in decoded(container, packets, chosen | stretch.counted):
             number = raw.pts or 0
             if stretch.counted and container.decoder.has_b_frames:

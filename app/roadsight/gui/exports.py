@@ -99,7 +99,7 @@ def export_footage(
             session,
             parent,
             f"sighting-{key}{ending}",
-            lambda file, overwrite, _: case.export_footage(
-                key, file, seconds=seconds, source=source, overwrite=overwrite
+            lambda file, overwrite, on_progress: case.export_footage(
+                key, file, seconds=seconds, source=source, overwrite=overwrite, on_progress=on_progress
             ),
         )

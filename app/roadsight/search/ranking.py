@@ -60,6 +60,7 @@ class Request:
     probes: list[ProbeTemplates] = field(default_factory=list)
     mode: Mode = "identity"
     words: Floats | None = None
+    colours: Floats | None = None  # 1 for each colour asked for; mix-mode ranks the surer of the plausible ones higher
     rejected: list[ProbeTemplates] = field(default_factory=list)
     top: int = 0
     context: Mask | None = None  # the rows that may vouch for each other, if not all
@@ -140,10 +141,15 @@ class _Ranker:
         scorer.calibrate(stored(self.sample), *self._sides(probe, self.sample))
         return score
 
+    def _wanted_colour(self, probe: ProbeTemplates) -> Floats | None:
+        if self.request.mode == "lookalike" and not probe.monochrome:
+            return colour_template(probe.classes)
+        return self.request.colours if self.request.mode == "shape" else None
+
     def _with_colour(self, scores: Floats, probe: ProbeTemplates, rows: Indices | slice) -> Floats:
-        if self.request.mode != "lookalike" or probe.monochrome:
+        if (wanted := self._wanted_colour(probe)) is None:
             return scores
-        colour = _scan(self.gallery.colours, rows, colour_template(probe.classes) / 2, 4)
+        colour = np.minimum(_scan(self.gallery.colours, rows, wanted / 2, 4), 1)
         colour[self.gallery.monochrome[rows]] = UNKNOWN_COLOUR
         return lookalike(scores, colour, self.methods.colour_weight)
 
@@ -209,7 +215,7 @@ class _Ranker:
         for probe in self.request.probes:
             quick = _in_blocks(self._quick(probe), count)
             chosen.append(_best(quick, context, NEIGHBOURS))
-            if self.request.mode == "lookalike":
+            if self._wanted_colour(probe) is not None:
                 quick = _in_blocks(partial(self._coloured_block, quick, probe), count)
             best = [multi_probe([*best, quick])]
         if self.request.words is not None:
@@ -243,5 +249,5 @@ class _Ranker:
 
 
 def rank(adapted: Adapted, request: Request, methods: Methods) -> tuple[Indices, Floats]:
-    """The best rows and their scores, best first. A filter removes rows, and changes no score."""
+    """The best rows and their scores, best first. Rows that a filter removes still vouch for their neighbours."""
     return _Ranker(adapted, request, methods)()
