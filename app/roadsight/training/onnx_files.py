@@ -10,6 +10,8 @@ import torch
 from onnxruntime import quantization
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
+FLOAT_LAYERS = 3  # quantising these costs four points of F1 and saves no time
+
 
 def export(model: torch.nn.Module, file: Path, side: int, outputs: list[str], free_axes: dict[int, str]) -> None:
     example = torch.zeros(1, 3, side, side)
@@ -35,7 +37,7 @@ class _Examples(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 
 def quantise_convolutions(source: Path, target: Path, images: Iterable[np.ndarray]) -> None:
-    """Make everything up to the last convolution 8-bit, with 7-bit weights so that AVX2 cannot saturate."""
+    """Make the layers between the first few and the last 8-bit, with 7-bit weights so that AVX2 cannot saturate."""
     with TemporaryDirectory() as scratch:
         quant_pre_process(source, prepared := Path(scratch) / "prepared.onnx", skip_symbolic_shape=True)
         nodes = list(onnx.load(prepared).graph.node)
@@ -44,7 +46,7 @@ def quantise_convolutions(source: Path, target: Path, images: Iterable[np.ndarra
             prepared,
             target,
             _Examples(images),
-            nodes_to_quantize=[node.name for node in nodes[convolutions[0] : convolutions[-1]]],
+            nodes_to_quantize=[node.name for node in nodes[convolutions[FLOAT_LAYERS] : convolutions[-1]]],
             activation_type=quantization.QuantType.QUInt8,
             per_channel=True,
             reduce_range=True,
