@@ -11,7 +11,7 @@ from roadsight.scan.motion import Array, at_edge, cheapest_pairs, course_of, sur
 LONGEST_MOVING_GAP = 3.0  # seconds
 LONGEST_PARKED_GAP = 600.0
 STILL_SPEED = 0.35  # box sizes a second
-MOST_COST = 7.0
+MOST_COST = 8.0
 
 
 def _still(detections: Array) -> bool:

@@ -32,8 +32,8 @@ def centres(boxes: Array) -> Array:
     return boxes[..., :2] + boxes[..., 2:] / 2
 
 
-def at_edge(boxes: Array) -> NDArray[np.bool_]:
-    return np.asarray((np.minimum(boxes[..., :2], 1 - boxes[..., :2] - boxes[..., 2:]) < 0.008).any(axis=-1))
+def at_edge(boxes: Array, margin: float = 0.008) -> NDArray[np.bool_]:
+    return np.asarray((np.minimum(boxes[..., :2], 1 - boxes[..., :2] - boxes[..., 2:]) < margin).any(axis=-1))
 
 
 def course_of(detections: Array, window: float = 0.65) -> Course:

@@ -28,7 +28,7 @@ def promise(found: Detections, size: tuple[int, int]) -> Floats:
     areas, bottoms = boxes[:, 2] * boxes[:, 3], boxes[:, 1] + boxes[:, 3]
     in_front = (bottoms > bottoms[:, None]) & (found.scores > 0.35)  # lower in the picture is nearer
     hidden = ((shared_area(boxes, boxes) * in_front).sum(axis=1) / areas).clip(0, 0.8)
-    whole = np.where(at_edge(boxes), 0.45, 1)
+    whole = np.where(at_edge(boxes), 0.4, np.where(at_edge(boxes, 0.02), 0.8, 1))  # a box may stop short of the edge
     return np.asarray(np.sqrt(areas * size[0] * size[1]) * found.scores**0.7 * (1 - hidden) * whole, np.float32)
 
 
