@@ -97,6 +97,13 @@ def test_a_snapshot_gives_the_same_list_and_can_be_damaged_or_out_of_date(case, 
         assert listing(reopened) == grown
 
 
+def test_hits_can_still_be_read_after_a_new_file_has_taken_over_their_sighting(case, street, tmp_path):
+    hits = case.search(Query(motion="parked"))
+    write_video(tmp_path / "more/yard/20240305142706.mp4", [Car("white", parked=0.1, lane=0.5)], 3, size=(960, 540))
+    case.index([tmp_path / "more"], FAST)
+    assert hits[0].sighting.source.path.endswith("142706.mp4") and hits[0].sighting.first == pytest.approx(-6)
+
+
 def test_zone_and_correction_change_the_time_but_not_what_was_recorded(case):
     case.edit.camera("gate", zone="Europe/Berlin", correction=-90)
     clock = sightings(case, cameras=["gate"])[0].clock

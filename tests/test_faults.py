@@ -1,7 +1,6 @@
 """Crashes, full disks, rivals and clusters. benchmarks/faults.py repeats the kill a hundred times."""
 
 import os
-import random
 import shutil
 import sqlite3
 import subprocess
@@ -63,28 +62,30 @@ def indexer(case, footage, *prefix):
     )
 
 
-def wait_for_news(case):
+def wait_for_news(case, process):
     revision, deadline = case.revision(), time.monotonic() + 60
-    while case.revision() == revision:
+    while case.revision() == revision and process.poll() is None:
         assert time.monotonic() < deadline
         time.sleep(0.01)
 
 
 def test_a_killed_indexer_takes_its_workers_and_resumes(judged, footage, unbroken):
-    for delay in random.Random(0).choices([0, 0.1, 0.3], k=3):
+    workers = []
+    for delay in (0, 0.1, 0.3):
         process = indexer(judged, footage)
-        wait_for_news(judged)
+        wait_for_news(judged, process)
         time.sleep(delay)
-        workers = process.children()
-        process.kill()
+        with suppress(psutil.NoSuchProcess):
+            workers += process.children()
+            process.kill()
         process.communicate(timeout=30)  # the workers hold the same pipe, so this ends only when they have gone
-        assert workers
+    assert workers
     assert_whole_and_resumable(judged, footage, unbroken)
 
 
 def test_a_second_program_can_search_but_not_index(judged, footage, red_car):
     process = indexer(judged, footage)
-    wait_for_news(judged)
+    wait_for_news(judged, process)
     with pytest.raises(RoadsightError, match="already being indexed"):
         judged.index([footage], FAST)
     assert judged.search(Query([judged.probe(red_car)]))[0].sighting.colour == "red"

@@ -77,7 +77,7 @@ class Case:
         return dict(self._database.run("SELECT * FROM encoders").fetchall()) not in ({}, self.models.encoder_hashes())
 
     def catch_up(self, on_progress: OnProgress = quietly) -> None:
-        """If other models described the case, describe it again from its stored shots. No footage is read."""
+        """If other models described the case, describe it again from its stored shots."""
         if self._has_other_models():
             was_fast = not self._database.value("SELECT 1 FROM descriptions WHERE encoder = 'large'")
             with suppress(BusyError):
@@ -142,7 +142,7 @@ class Case:
     def search(self, query: Query, *, methods: Methods | None = None, log: bool = True) -> Hits:
         """Rank or list the sightings. `log` is off only when a view refreshes a search already made."""
         with self._database.transaction(writing=False):
-            searcher = Searcher(self._database, self._at_once, self._catalogue.gallery(), self.footage())
+            searcher = Searcher(self._database, self._at_once, self._catalogue.gallery(), self.footage(), self._read)
         hits = searcher.search(query, methods)
         if log and (query.probes or query.settings().keys() != {"mode"}):
             probes = [{"name": probe.name, "sha256": probe.sha256, "box": probe.box} for probe in query.probes]
@@ -150,7 +150,12 @@ class Case:
         return hits
 
     def sighting(self, key: int) -> Sighting:
-        return sightings.read(self._database, self.footage(), [judgements.current_id(self._database, key)])[0]
+        return self._read([judgements.current_id(self._database, key)])[0]
+
+    def _read(self, keys: list[int]) -> list[Sighting]:
+        # Indexing may have moved a sighting into a source that is newer than the search which found it.
+        with self._database.transaction(writing=False):
+            return sightings.read(self._database, self.footage(), keys)
 
     def shots(self, sighting: int) -> list[Shot]:
         """Best first."""

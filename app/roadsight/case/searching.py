@@ -1,6 +1,7 @@
 """Answers a query from a case: filters, then ranking, then the user's verdicts."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -15,10 +16,10 @@ from roadsight.records import Floats
 from roadsight.search import filters
 from roadsight.search.adaptation import Adapted
 from roadsight.search.ranking import Methods, Request, rank
-from roadsight.store import judgements, sightings
+from roadsight.store import judgements
 from roadsight.store.clocks import unix
 from roadsight.store.database import Database
-from roadsight.store.sightings import Footage
+from roadsight.store.sightings import Footage, Sighting
 from roadsight.templates import Gallery, Indices, Mask, ProbeTemplates
 from roadsight.vocabulary import COLOURS
 
@@ -76,6 +77,7 @@ class Searcher:
     models: Models
     gallery: Gallery
     footage: Footage
+    read: Callable[[list[int]], list[Sighting]]
 
     def _rows(self, keys: list[int]) -> Indices:
         if not keys:
@@ -144,7 +146,7 @@ class Searcher:
         part = slice(query.top or None)
         ids = gallery.ids[np.concatenate([first, rows, last])[part]]
         return Hits(
-            query, ids, None if scores is None else scores[part], judged, passed, missing[0], missing[1], self._read
+            query, ids, None if scores is None else scores[part], judged, passed, missing[0], missing[1], self.read
         )
 
     def _judged_scores(self, rows: Indices, request: Request, methods: Methods) -> Floats:
@@ -160,6 +162,3 @@ class Searcher:
             )
             scores[:] = [found.get(row, np.nan) for row in rows]
         return scores
-
-    def _read(self, keys: list[int]) -> list[sightings.Sighting]:
-        return sightings.read(self.database, self.footage, keys)

@@ -95,5 +95,7 @@ class Database:
             raise RoadsightError(f"The case {self.folder} cannot be used: {error}. {remedy}") from error
 
     def close(self) -> None:
+        """Hits read their sightings lazily, so a later use opens a connection again."""
+        self._local = threading.local()
         while self._connections:
             self._connections.pop().close()
