@@ -87,9 +87,10 @@ def test_pruning_leaves_the_weakest_tracks_other_pictures_where_they_were():
 
 
 def test_a_cameras_mean_is_trusted_by_its_count():
-    # Camera 0 sees one vehicle forty times, which is one vote, and camera 1 sees two vehicles.
-    means = camera_means(at_angles(*[0] * 40, 0, 90), np.array([0] * 40 + [1] * 2), 3)
-    assert means == pytest.approx(np.array([[1 / 16, 0], [1 / 17, 1 / 17], [0, 0], [1 / 17, 1 / 17]]), abs=1e-6)
+    # Camera 0 sees thirty vehicles, so half of its mean counts. Camera 1 sees one vehicle forty times: one vote.
+    templates = np.eye(31, dtype=np.float32)[[*range(30), *[30] * 40]]
+    means = camera_means(templates, np.array([0] * 30 + [1] * 40), 3)
+    assert means[0] == pytest.approx([1 / 60] * 30 + [0]) and not means[1:3].any()
 
 
 def test_track_whitening_damps_only_the_direction_that_drifts():

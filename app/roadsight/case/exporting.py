@@ -17,6 +17,7 @@ from roadsight.export.rows import Row, offset_text, row_of, shot_name
 from roadsight.export.staging import checksum_lines, companion, publish
 from roadsight.limits import HITS_WITH_PICTURES
 from roadsight.progress import OnProgress, Progress
+from roadsight.query import Query
 from roadsight.records import Span
 from roadsight.store.database import Database
 from roadsight.store.sightings import Sighting
@@ -60,7 +61,7 @@ def _about(case: "Case", hits: Hits) -> dict[str, Any]:
         "search": query.name,
         "notes": case.searches().get(query.name, ""),
         "settings": query.settings(),
-        "sightings_searched": int(hits.passed),
+        "sightings_in_the_case": case.search(Query(top=1)).passed,
         "probes": [{"name": probe.name, "sha256": probe.sha256, "box": probe.box} for probe in query.probes],
         "models": case.models.hashes(),
         "coverage": [_coverage(lane, lane.camera.id in anchored) for lane in case.timeline()],

@@ -4,6 +4,7 @@ import csv
 import re
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from unicodedata import normalize
 
 from roadsight.errors import WrongCallError
 
@@ -70,7 +71,9 @@ def _labels_csv(folder: Path) -> Benchmark:
     for row in read_table(folder / "labels.csv"):
         if not (file := folder / row.get("file", "").replace("\\", "/")).is_file():
             raise WrongCallError(f"{folder / 'labels.csv'} names '{row.get('file', '')}', which is not a file there.")
-        crops.append(Labelled(file, **{name: row.get(name, "").lower() for name in names}))
+        crops.append(
+            Labelled(file, **{name: normalize("NFKC", row.get(name, "")).lower().rstrip(".") for name in names})
+        )
     return Benchmark(folder.name, crops, crops)
 
 

@@ -76,13 +76,15 @@ class Trial:
                 own = [one.with_template(encoder, kind, template) for one, template in zip(own, changed, strict=True)]
         return own
 
-    def _companions(self, probe: int, probes: Indices, views: int) -> list[int]:
+    def _companions(self, probe: int, probes: Indices, variant: Variant) -> list[int]:
         """The probe, and others of its vehicle, each from another camera if there is one."""
         chosen = [probe]
+        if self.by_model and variant.mode == "lookalike":
+            probes = probes[self.colours[probes] == self.colours[probe]]
         others = np.random.default_rng(probe).permutation(
             probes[(self.answers[probes] == self.answers[probe]) & (probes != probe)]
         )
-        for _ in range(min(views - 1, len(others))):
+        for _ in range(min(variant.views - 1, len(others))):
             chosen.append(
                 min(
                     set(others) - set(chosen),
@@ -96,7 +98,7 @@ class Trial:
             gallery = Adapted(gallery_of(self._changed(rows, variant, probes=False)), self.cameras[rows])
             queries = dict(zip(probes.tolist(), self._changed(probes, variant, probes=True), strict=True))
             for probe in queries:
-                together = self._companions(probe, probes, variant.views)
+                together = self._companions(probe, probes, variant)
                 right = self.answers[rows] == self.answers[probe]
                 if self.by_model and variant.mode == "lookalike":
                     right &= self.colours[rows] == self.colours[probe]

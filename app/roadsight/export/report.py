@@ -156,7 +156,7 @@ def write_report(file: Path, report: Report) -> None:
         for name, v in settings.items()
     }
     facts["Hits"] = (
-        f"{len(report.hits)} listed, {len(confirmed)} confirmed, of {about['sightings_searched']} sightings searched"
+        f"{len(report.hits)} listed, {len(confirmed)} confirmed, of {about['sightings_in_the_case']} in the case"
     )
     probes = zip(report.probes, about["probes"], strict=True)
     listed = (

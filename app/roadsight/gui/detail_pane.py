@@ -220,9 +220,11 @@ class CompareDialog(Dialog):
     def _show(self) -> None:
         from roadsight.case.probes import vehicle_in
 
-        probes, hit = self._session.query.probes, self._session.selected
+        hits, hit, case = self._session.hits, self._session.selected, self._session.case
+        confirmed = [key for key, judged in hits.judgements.items() if judged.verdict == "confirmed"] if hits else []
+        probes = [*self._session.query.probes, *map(case.probe_of, confirmed)]
         probe = probes[self._turns[0] % len(probes)] if probes else None
-        self._titles[0].setText("Probe")
+        self._titles[0].setText(f"Probe: sighting {probe.sighting}" if probe and probe.sighting else "Probe")
         self.views[0].show_picture(
             as_image(vehicle_in(probe)) if probe else QImage(), message="" if probe else "This search has no picture."
         )

@@ -170,7 +170,7 @@ class TimelineView(QWidget):
             for x in sorted([*starts, *steps]):
                 moment = datetime.fromtimestamp(self._axis.instant(low + (high - low) * (x + 0.5) / width), self._zone)
                 painter.drawLine(NAMES + x, 6 if x >= free else AXIS - 4, NAMES + x, AXIS)
-                if x >= free:
+                if free <= x <= width - room + 20:
                     painter.drawText(
                         NAMES + x + 4, AXIS - 7, f"{moment:{'' if moment.date() == day else '%Y-%m-%d '}%H:%M:%S}"
                     )

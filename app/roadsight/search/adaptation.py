@@ -9,7 +9,7 @@ from roadsight.search.scoring import FEWEST_TO_CALIBRATE
 from roadsight.templates import BYTES_A_UNIT, Encoder, Gallery, Indices, unit
 
 MAYBE_THE_SAME = 0.45
-TRUST_A_CAMERA_AFTER = 15  # vehicles; with this many, half of its mean is taken off
+FEWEST_VEHICLES = 10  # no mean is taken off a camera with fewer; at three times as many, half is
 TRUST_TRACKS_AFTER = 300
 SAMPLE = 2_000  # rows that the means are measured on
 CALIBRATION = 400  # and of those, the rows that each search measures its scales on
@@ -25,7 +25,8 @@ def camera_means(templates: Floats, cameras: Indices, count: int) -> Floats:
     means = np.zeros((count + 1, templates.shape[1]), np.float32)
     for place, members in zip([*np.unique(cameras), count], groups, strict=True):
         votes = 1 / alike[members][:, members].sum(axis=1).clip(1)
-        means[place] = votes @ templates[members] / (votes.sum() + TRUST_A_CAMERA_AFTER)
+        trust = max(0, votes.sum() - FEWEST_VEHICLES) / (votes.sum() + FEWEST_VEHICLES)
+        means[place] = trust * votes @ templates[members] / max(1, votes.sum())
     return means
 
 

@@ -44,7 +44,7 @@ class Methods:
     large_weight: float = 0.7
     colour_weight: float = 0.3
     camera_means: bool = True
-    track_whitening: bool = True
+    track_whitening: bool = False
     expansion_reach: float = 0.0  # of DBSCAN; 0 turns query expansion off
     diffusion: int = 9  # neighbours; 0 turns it off
     reciprocal: int = 0  # k1; 0 turns it off
