@@ -133,6 +133,7 @@ def test_a_whole_investigation_on_real_footage(user, shared, large_model, tmp_pa
     Image.fromarray(frame[y : y + height, x : x + width]).save(tmp_path / "cut.png")
     session.show_search(None)
     top = user.drop(tmp_path / "cut.png")[:2]
+    assert session.query.probes[0].box is None and window.notice.isHidden()
     assert {hit.sighting.camera for hit in top} == {"motorway-720p", "motorway-540p"}
     assert all(hit.sighting.first < green.seconds < hit.sighting.last and hit.sighting.colour == "green" for hit in top)
 
