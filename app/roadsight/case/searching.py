@@ -39,7 +39,7 @@ def _in_place_and_time(gallery: Gallery, footage: Footage, query: Query) -> Mask
     for name in {*names, *([query.region.camera] if query.region else [])} - known:
         raise WrongCallError(f"The case has no camera called '{name}'. It has: {', '.join(sorted(known))}.")
     windows: dict[int, list[tuple[float, float]]] = {}
-    for source in footage.sources.values():
+    for source in (source for source in footage.sources.values() if not (source.replaced and source.copy_of)):
         name, clock = footage.cameras[source.camera_id].name, footage.clocks[source.id]
         if (not names or name in names) and (not query.region or name == query.region.camera):
             low = clock.seconds_at(unix(query.after, clock.zone)) if query.after and clock.knots else -np.inf
