@@ -189,7 +189,7 @@ def test_a_stray_timestamp_moves_nothing_after_it():
     assert unwound(clock, clock) == pytest.approx([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 57.5])
 
 
-@given(st.lists(st.floats(-1e5, 1e5), min_size=1, max_size=40).map(np.array))
+@given(st.lists(st.integers(-(2**33), 2**33), min_size=1, max_size=40).map(lambda ticks: np.array(ticks) / 90000))
 def test_time_never_goes_back(clock):
     times = unwound(clock, clock)
     assert times[0] == 0 and (np.diff(times) >= 0).all()

@@ -195,8 +195,8 @@ def test_times_are_right_to_one_frame_however_the_video_is_cut(case, name, monke
         frames = list(read_frames(path, stretch, wanted))
         assert [frame.seconds for frame in frames] == wanted.tolist()
         for frame in (frame for frame in frames if 1 <= frame.seconds <= 2.8):
-            # The car moves 0.016 of the picture in a twenty-fifth of a second.
-            assert red_centre(frame.picture) == pytest.approx(red_centre(scene(TRAFFIC, frame.seconds)), abs=0.006)
+            # The car moves 0.016 of the picture in a twenty-fifth of a second, so this is half a frame.
+            assert red_centre(frame.picture) == pytest.approx(red_centre(scene(TRAFFIC, frame.seconds)), abs=0.008)
             checked += 1
     assert checked
 

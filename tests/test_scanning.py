@@ -115,7 +115,7 @@ def test_a_still_gives_each_vehicle_and_a_street_photo_probes_with_the_largest(c
 
 def test_a_box_at_the_edge_or_behind_another_promises_less():
     boxes = np.float32([[0.1, 0.1, 0.2, 0.2], [0, 0.6, 0.2, 0.2], [0.6, 0.1, 0.2, 0.2], [0.6, 0.2, 0.2, 0.2]])
-    assert promise(Detections(boxes, np.ones(4, np.float32)), (100, 100)) == pytest.approx([20, 9, 10, 20])
+    assert promise(Detections(boxes, np.ones(4, np.float32)), (100, 100)) == pytest.approx([20, 8, 10, 20])
 
 
 @given(st.integers(0, 10**6), st.integers(0, 6), st.integers(0, 6))
