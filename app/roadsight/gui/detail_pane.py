@@ -109,7 +109,7 @@ class DetailPane(QWidget):
         layout.setStretchFactor(self.strip, 2)
         self.setLayout(layout)
         session.selected_changed.connect(self._show_hit)
-        session.opened.connect(self._forget)
+        session.closed.connect(self._forget)
 
     def _forget(self) -> None:
         self._hit = None
@@ -134,10 +134,9 @@ class DetailPane(QWidget):
             else " or ".join(sorted((n for n, p in seen.colours.items() if p >= 0.25), key=lambda n: -seen.colours[n]))
         )
         copies = f" and {len(seen.copies)} identical copies" * bool(seen.copies)
+        classes = f"{colour or seen.colour}, {seen.type}, {seen.view} view" if seen.classes else "not described yet"
         self.title.setText(f"{seen.camera}  ·  {when(seen)}")
-        self.facts.setText(
-            f"{colour or seen.colour}, {seen.type}, {seen.view} view, {motion}\n{Path(seen.source.path).name}{copies}"
-        )
+        self.facts.setText(f"{classes}, {motion}\n{Path(seen.source.path).name}{copies}")
         self.facts.setToolTip(
             tip("\n".join([seen.source.path, *(path for path, _ in seen.copies), f"Start: {time_basis(seen)}"]))
         )

@@ -74,6 +74,7 @@ class Player(QWidget):
         self.view.show_picture(QImage())  # the last hit's frame must never stand under this hit's name
         self.setEnabled(seen is not None)
         self._session.tasks.cancel("frames")
+        self._frames = None  # which closes the file
         self.time.clear()
         if seen:
             self.slider.setRange(0, round(seen.source.duration * 1000))

@@ -37,6 +37,7 @@ class _Judging(QUndoCommand):
 
 class Session(QObject):
     opened = Signal()
+    closed = Signal()
     query_changed = Signal()
     hits_changed = Signal()
     selected_changed = Signal()
@@ -79,6 +80,7 @@ class Session(QObject):
         if self._case:
             self._case.close()
         self._case = self.hits = self.selected = None
+        self.closed.emit()
 
     def index(self, paths: list[Path], options: IndexOptions) -> None:
         case = self.case
