@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from roadsight.footage.survey import file_hash
+from roadsight.hashing import file_hash
 from roadsight.progress import OnProgress, Progress
 from roadsight.store import audit
 from roadsight.store.database import Database

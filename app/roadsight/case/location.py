@@ -7,6 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
+from roadsight.hashing import file_hash
 from roadsight.store.database import Database
 from roadsight.vocabulary import CASE_DATABASE
 
@@ -30,8 +31,6 @@ def case_folder_for(footage: Path) -> Path:
 
 def _is_about(case: Path, footage: Path) -> bool:
     """Whether the footage is the case's, here or moved here. A path alone proves nothing: USB sticks share one."""
-    from roadsight.footage.survey import file_hash
-
     with closing(Database(case)) as database:
         roots = [os.fsdecode(path) for (path,) in database.run("SELECT path FROM roots")]
         known = {

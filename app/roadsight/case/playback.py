@@ -8,8 +8,8 @@ import numpy as np
 
 from roadsight.errors import UnreadableError
 from roadsight.footage.stills import read_picture
-from roadsight.footage.survey import file_hash
 from roadsight.footage.video import read_frames, shown_times
+from roadsight.hashing import file_hash
 from roadsight.records import Picture, Stretch
 from roadsight.scan.appearance import cut
 from roadsight.store import sources

@@ -1,12 +1,12 @@
 """Makes an export appear whole or not at all, with a manifest."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from roadsight.errors import RoadsightError, WrongCallError
+from roadsight.hashing import file_hash
 
 
 class AlreadyExistsError(WrongCallError):
@@ -50,9 +50,9 @@ def publish(file: Path, write: Callable[[Path], None], *, overwrite: bool, evide
             (new := Path(scratch, "new")).mkdir()
             write(new / file.name)
             made = [new / file.name, *sorted(companion(new / file.name).glob("*"))]
-            hashes = {path.relative_to(new).as_posix(): _hash(path) for path in made}
+            hashes = {path.relative_to(new).as_posix(): file_hash(path) for path in made}
             (new / targets[1].name).write_bytes(checksum_lines(hashes.items()))
-            hashes[targets[1].name] = _hash(new / targets[1].name)
+            hashes[targets[1].name] = file_hash(new / targets[1].name)
             if targets[0] in existing:
                 targets[0].rename(Path(scratch, "old"))
             for target in (target for target in targets if (new / target.name).exists()):
@@ -62,8 +62,3 @@ def publish(file: Path, write: Callable[[Path], None], *, overwrite: bool, evide
             f"{file} could not be written: {error.strerror or error}. Choose another folder."
         ) from error
     return {file.parent / name: digest for name, digest in hashes.items()}
-
-
-def _hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

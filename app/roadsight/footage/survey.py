@@ -1,6 +1,5 @@
 """Reads a video's packets without decoding them, to give each its true time and cut the video into stretches."""
 
-import hashlib
 import zlib
 from array import array
 from itertools import pairwise
@@ -11,16 +10,12 @@ import numpy as np
 from roadsight.errors import UnreadableError
 from roadsight.footage.containers import open_container
 from roadsight.footage.names import rate_of
+from roadsight.hashing import file_hash
 from roadsight.records import Keyframe, Stretch, Survey, Times
 
 ASSUMED_RATE = 25.0
 FIRST_STRETCH, STRETCH = 5, 60  # seconds of frames; the first is short so that best shots show soon
 REORDER = 16  # the most packets by which H.264 and HEVC can delay a frame
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _usual_step(steps: Times) -> float:

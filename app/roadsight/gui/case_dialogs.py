@@ -4,16 +4,15 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtWidgets import QTableView, QTabWidget, QWidget
 
 from roadsight.errors import WrongCallError
 from roadsight.export.rows import offset_text
 from roadsight.gui.dialogs import Dialog, parse_time
 from roadsight.gui.session import Session
-from roadsight.gui.widgets import label, tip
+from roadsight.gui.widgets import Index, label, tip
 
-Index = QModelIndex | QPersistentModelIndex
 Column = tuple[
     str, Callable[[Any], object], Callable[[Any, str], object] | None
 ]  # title, how to show it, how to change it

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QSize, Qt
+from PySide6.QtCore import QAbstractListModel, QSize, Qt
 from PySide6.QtGui import QIcon, QImage, QPixmap
 from PySide6.QtWidgets import QListView, QSizePolicy, QWidget
 
@@ -14,11 +14,10 @@ from roadsight.gui.dialogs import Dialog
 from roadsight.gui.picture_view import PictureView
 from roadsight.gui.player import Player
 from roadsight.gui.session import Session
-from roadsight.gui.widgets import as_image, button, column, icon_of, label, line_edit, row, tip
+from roadsight.gui.widgets import Index, as_image, button, column, icon_of, label, line_edit, row, tip
 from roadsight.progress import OnProgress, Progress
 from roadsight.store.sightings import Detection, Hit
 
-Index = QModelIndex | QPersistentModelIndex
 THUMBNAIL = QSize(68, 48)
 PAGE = 24  # detections decoded together
 

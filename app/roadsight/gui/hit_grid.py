@@ -4,17 +4,16 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
+from PySide6.QtCore import QAbstractTableModel, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QGuiApplication, QImage, QKeyEvent, QPainter, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
 from roadsight.export.rows import when
 from roadsight.gui.session import Session
 from roadsight.gui.theme import PAINT, VERDICTS
-from roadsight.gui.widgets import fitted, tip
+from roadsight.gui.widgets import Index, fitted, tip
 from roadsight.store.sightings import Hit
 
-Index = QModelIndex | QPersistentModelIndex
 CARD_WIDTH, PICTURE_HEIGHT = 150, 100
 
 

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 
 import numpy as np
-from PySide6.QtCore import QRectF, QSize, QSizeF, Qt
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QIcon, QImage, QPainter, QPixmap
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
 
 from roadsight.records import Picture
 
+Index = QModelIndex | QPersistentModelIndex
 Item = QWidget | QLayout | None  # None is a stretch
 
 

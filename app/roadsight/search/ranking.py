@@ -12,7 +12,7 @@ import simsimd
 from roadsight.records import Floats
 from roadsight.search.adaptation import Adapted
 from roadsight.search.neighbours import diffusion, k_reciprocal, query_expansion
-from roadsight.search.scoring import Scorer, lookalike, multi_probe
+from roadsight.search.scoring import Products, Scorer, lookalike, multi_probe
 from roadsight.templates import (
     BYTES_A_UNIT,
     Encoder,
@@ -34,7 +34,6 @@ BLOCK = 1 << 17  # rows
 SHORTLIST = 100
 FEWEST_TO_RERANK = 40  # in a smaller case everything is everything's neighbour
 UNKNOWN_COLOUR = 0.75  # the colour score of a monochrome pair: it may well match
-Vectors = Callable[[str, Encoder], Floats]
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,7 +123,7 @@ class _Ranker:
     def _quick(self, probe: ProbeTemplates) -> Callable[[Indices | slice], Floats]:
         """Gives the unadapted scores of any rows."""
 
-        def stored(rows: Indices | slice) -> Vectors:
+        def stored(rows: Indices | slice) -> Products:
             templates, own = self.gallery.templates, probe.descriptions
             return lambda kind, encoder: _scan(templates[encoder][kind], rows, getattr(own[encoder], kind))
 
@@ -163,7 +162,7 @@ class _Ranker:
                 own, every, kind, encoder, centre=methods.camera_means, whiten=methods.track_whitening
             )
 
-        def with_probe(part: slice) -> Vectors:
+        def with_probe(part: slice) -> Products:
             return lambda kind, encoder: vectors(kind, encoder)[part] @ vectors(kind, encoder)[0]
 
         scorer.calibrate(with_probe(slice(count + 1, None)), *self._sides(probe, self.sample))
