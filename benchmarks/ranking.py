@@ -15,10 +15,11 @@ from roadsight.evaluation.trial import Trial, Variant
 from roadsight.indexing.describe import pooled
 from roadsight.progress import quietly
 from roadsight.search.adaptation import Adapted
-from roadsight.search.ranking import Methods, Request, rank
+from roadsight.search.ranking import rank
+from roadsight.search.request import Methods, Request
 from roadsight.templates import gallery_of
 
-PLAIN = Methods(camera_means=False, track_whitening=False, diffusion=0)
+PLAIN = Methods().plain()
 MOST_LOOKS = 150  # after which the rest is read with no more feedback
 
 

@@ -2,10 +2,11 @@
 
 import sqlite3
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import faiss
@@ -67,19 +68,19 @@ def grow(folder: Path, total: int) -> None:
                 )
 
 
-def _flat_scan_seconds(case: Case, kind: str) -> float:
+def _flat_scan(case: Case, kind: str) -> Callable[[], object]:
     gallery = case._catalogue.gallery()
     index = faiss.IndexFlatIP(sum(WIDTHS[encoder][kind] for encoder in ENCODERS))
     for rows in np.array_split(np.arange(len(gallery.ids)), 20):
         index.add(
             block := np.hstack([gallery.templates[encoder][kind][rows] for encoder in ENCODERS], dtype=np.float32)
         )
-    return median_seconds(lambda: index.search(block[:1], 100))
+    return lambda: index.search(block[:1], 100)
 
 
 def _searches(case: Case, probes: list) -> Iterator[dict[str, object]]:
     camera, exact = case.search(Query())[0].sighting.camera, replace(default_methods(case.models), exact=True)
-    flat = {kind: _flat_scan_seconds(case, kind) for kind in ("identity", "shape", "text")}
+    flat = {kind: _flat_scan(case, kind) for kind in ("identity", "shape", "text")}
     for name, kind, query in (
         ("identity", "identity", Query()),
         ("identity, one camera and a time", "identity", Query(cameras=[camera], after=datetime(2000, 1, 1))),
@@ -91,12 +92,12 @@ def _searches(case: Case, probes: list) -> Iterator[dict[str, object]]:
         for asked in [query] if query.text else [replace(query, probes=[probe]) for probe in probes]:
             quick, full = (set(case.search(asked, methods=methods, log=False).ids) for methods in (None, exact))
             kept.append(len(quick & full) / len(full))
-            times.append(median_seconds(lambda asked=asked: case.search(asked, log=False)))
-        seconds = float(np.median(times))
+            times.append([median_seconds(work) for work in (partial(case.search, asked, log=False), flat[kind])])
+        seconds, flat_seconds = np.median(times, axis=0)
         figures = {
             "ms": seconds * 1000,
-            "flat scan ms": flat[kind] * 1000,
-            "ratio": seconds / flat[kind],
+            "flat scan ms": flat_seconds * 1000,
+            "ratio": seconds / flat_seconds,
             "% of the exact top 100": 100 * np.mean(kept),
         }
         yield {"search": name} | {key: round(float(value), 2) for key, value in figures.items()}
@@ -107,7 +108,7 @@ def run(options: Namespace, scratch: Path) -> Iterator[dict[str, object]]:
     with Case.open(folder, create=True) as case:
         case.index([footage])
         hits = case.search(Query(top=0))
-        probes = [case.probe(case.best_shot(hit.sighting.id), crop=True) for hit in hits[:: len(hits) // 3 + 1]]
+        probes = [case.probe(case.best_shot(hit.sighting.id), crop=True) for hit in hits[:: len(hits) // 7 + 1]]
         shots = sum(len(shot.jpeg) for hit in hits for shot in case.shots(hit.sighting.id)) / len(hits)
     (picture := scratch / "probe.jpg").write_bytes(probes[0].picture)
     for total in (1000, options.sightings):

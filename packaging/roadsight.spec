@@ -16,7 +16,7 @@ analysis = Analysis(
         *copy_metadata("roadsight"),
     ],
     hiddenimports=[*collect_submodules("av"), "matplotlib.backends.backend_agg", "PySide6.QtSvg"],
-    excludes=["roadsight.training", "torch", "scipy", "distributed", "tkinter", "huggingface_hub"],
+    excludes=["roadsight.training", "torch", "distributed", "tkinter", "huggingface_hub"],
     hooksconfig={"matplotlib": {"backends": ["Agg"]}},
 )
 # The bundle carries no CUDA libraries, so the GPU providers could never load.

@@ -7,6 +7,7 @@ from pathlib import Path
 from shutil import copyfile
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pytest
 
 from conftest import FAST, sightings
@@ -14,6 +15,7 @@ from drawing import Car, write_video
 from roadsight import Case, Models, Query, Region, RoadsightError
 from roadsight.bundled import MODELS
 from roadsight.case.timeline import FoldedAxis
+from roadsight.search import ranking
 from roadsight.store import catalogue
 from roadsight.store.clocks import recorded_starts
 
@@ -86,6 +88,7 @@ def test_a_snapshot_gives_the_same_list_and_can_be_damaged_or_out_of_date(case, 
     monkeypatch.setattr(catalogue, "SNAPSHOT_AFTER", 1)
     case.index(options=FAST)
     monkeypatch.undo()
+    monkeypatch.setattr(ranking, "SEARCHED_EXACTLY", 0)
     with Case.open(case.folder) as reopened:
         assert listing(reopened) == before
         case.index([write_video(tmp_path / "new.mp4", [Car("yellow", 0, 3)], 3)], FAST)
@@ -95,6 +98,9 @@ def test_a_snapshot_gives_the_same_list_and_can_be_damaged_or_out_of_date(case, 
     damaged.write_bytes(b"")
     with Case.open(case.folder) as reopened:
         assert listing(reopened) == grown
+        monkeypatch.setattr(catalogue, "SNAPSHOT_AFTER", 3)
+        reopened.index(options=FAST)
+    assert [len(np.load(file)) for file in case.folder.glob("index/*/small_shape.npy")] == [5]
 
 
 def test_hits_can_still_be_read_after_a_new_file_has_taken_over_their_sighting(case, street, tmp_path):

@@ -6,11 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roadsight.evaluation.measures import FALSE_ACCEPT_RATES, Outcome, roc, summary
-from roadsight.search.adaptation import camera_means, track_whitening
-from roadsight.search.neighbours import dbscan, diffusion, k_reciprocal, query_expansion
-from roadsight.search.scoring import Scorer, lookalike, multi_probe
+from roadsight.search.adaptation import camera_means, circumstantial, commonness, track_whitening
+from roadsight.search.fusion import lookalike, multi_probe
+from roadsight.search.neighbours import average_linkage, dbscan, diffusion, k_reciprocal, query_expansion
+from roadsight.search.scanning import at_least_the_best, rough_scores
+from roadsight.search.scoring import Scorer
 from roadsight.search.tracks import rerank_by_track, temporal_attention, temporal_pooling
-from roadsight.templates import unit
+from roadsight.templates import as_sketch, unit
 
 
 def at_angles(*degrees):
@@ -67,6 +69,39 @@ def test_diffusion_draws_mutual_neighbours_together():
     # Two linked templates become a + b / 2 and b + a / 2. At 60 degrees apart, their cosine is 13 / 14.
     points = at_angles(0, 60, 170, 180)
     assert diffusion(points @ points.T, 2, reach=0.5) == pytest.approx([1, 13 / 14, 0, 0], abs=0.01)
+
+
+def test_average_linkage_scores_a_row_with_its_cluster():
+    # Rows 2 and 3 join at 0.9, and the probe and row 1 at 0.8. The pairs join at the mean of 0.1, 0.2, 0.4 and 0.5.
+    similarity = np.float32([[1, 0.8, 0.1, 0.2], [0.8, 1, 0.4, 0.5], [0.1, 0.4, 1, 0.9], [0.2, 0.5, 0.9, 1]])
+    assert average_linkage(similarity) == pytest.approx([1, 0.8, 0.3, 0.3])
+
+
+def test_commonness_is_capped_for_a_vehicle_that_is_often_seen():
+    # The two nearest of twenty count: 0.1, 0.35, and 0.9 capped to 0.45. Their mean is 0.3.
+    with_sample = np.zeros((3, 20), np.float32)
+    with_sample[:, :2] = [[0.1, 0.1], [0.3, 0.4], [0.9, 0.9]]
+    assert commonness(with_sample) == pytest.approx([-0.2, 0.05, 0.15])
+
+
+def test_a_shared_view_and_a_shared_camera_are_discounted():
+    fronts_and_a_rear = np.eye(5)[[0, 0, 4, 4]]
+    assert circumstantial(fronts_and_a_rear, np.array([7, 8, 7, 8]))[0] == pytest.approx([0.12, 0.04, 0.06, -0.02])
+
+
+def test_a_sketch_is_read_only_where_the_probe_is_strongest():
+    # A level is 0.7 * 200 / sqrt(8), or 49.5. Of eight dimensions two are read: the last is added, the first taken off.
+    stored = np.int8([[-100, 90, 0, 0, 0, 0, 0, 50], [50, 0, 0, 0, 0, 0, 127, -127]])
+    assert rough_scores([as_sketch(stored)], [np.float32([-0.5, 0.1, 0, 0, 0, 0, 0.2, 0.8])]).tolist() == [3, -4]
+
+
+@given(st.integers(0, 10**6), st.integers(1, 3000), st.floats(0.001, 1))
+def test_a_cut_judged_on_a_sample_never_loses_one_of_the_best(seed, count, share):
+    random = np.random.default_rng(seed)
+    scores, among = random.integers(-60, 60, 20_000).astype(np.int8), random.random(20_000) < share
+    chosen = at_least_the_best(scores, among, count)
+    assert not (chosen & ~among).any()
+    assert np.sort(scores[chosen])[-count:].tolist() == np.sort(scores[among])[-count:].tolist()
 
 
 @pytest.mark.parametrize(

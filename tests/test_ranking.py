@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 from roadsight import Query
-from roadsight.search import ranking
+from roadsight.search import scanning
 from roadsight.search.adaptation import Adapted
 from roadsight.search.filters import passing
-from roadsight.search.ranking import Methods, Request, rank
+from roadsight.search.ranking import rank
+from roadsight.search.request import Methods, Request
 from roadsight.templates import VIEW, WIDTHS, Description, ProbeTemplates, gallery_of, probabilities, unit
 
-PLAIN = Methods(camera_means=False, track_whitening=False, diffusion=0, reciprocal=0)
+PLAIN = Methods().plain()
 
 
 def pictures(vehicles, cameras, *, noise=1.0, bias=0.3, seed=0):
@@ -77,9 +78,15 @@ def crowd():
 
 @pytest.mark.parametrize("mode", ["identity", "lookalike", "shape"])
 def test_the_quick_pass_keeps_the_exact_top_and_repeats_itself(crowd, mode, monkeypatch):
-    monkeypatch.setattr(ranking, "BLOCK", 1000)
+    monkeypatch.setattr(scanning, "BLOCK", 1000)
     quick, again, exact = (ranked(*crowd, Methods(exact=exact), mode=mode, top=100) for exact in (False, False, True))
     assert quick.tolist() == again.tolist() and len(set(quick) & set(exact)) >= 99
+
+
+def test_words_beside_a_picture_keep_the_exact_top(crowd):
+    words = crowd[0][77].descriptions["large"].text
+    quick, exact = (ranked(*crowd, Methods(exact=exact), words=words, top=100) for exact in (False, True))
+    assert len(set(quick) & set(exact)) >= 99
 
 
 def test_a_narrow_filter_loses_no_hit(crowd):

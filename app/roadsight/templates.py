@@ -22,6 +22,8 @@ COLOUR = slice(0, len(COLOURS))
 TYPE = slice(COLOUR.stop, COLOUR.stop + len(TYPES))
 VIEW = slice(TYPE.stop, TYPE.stop + len(VIEWS))
 BYTES_A_UNIT = 200  # no dimension of a template comes near 127 / 200
+SKETCHED = KINDS[:3]
+SKETCH_LEVELS = 3  # on each side of zero
 CELLS = 32  # across and down the picture, in the bitmap of where a sighting has been
 
 
@@ -62,6 +64,16 @@ def as_bytes(templates: Floats) -> NDArray[np.int8]:
     return np.asarray(np.rint(templates * BYTES_A_UNIT).clip(-127, 127), np.int8)
 
 
+def as_sketch(stored: NDArray[np.int8]) -> NDArray[np.int8]:
+    """(width, n): each dimension in a few levels and in one run of memory, so that a search can read only some."""
+    step = 0.7 * BYTES_A_UNIT / stored.shape[1] ** 0.5
+    levels = np.rint(np.arange(256).astype(np.int8) / step).clip(-SKETCH_LEVELS, SKETCH_LEVELS).astype(np.int8)
+    sketch = np.empty(stored.shape[::-1], np.int8)
+    for start in range(0, len(stored), 2048):  # a whole matrix is too large to turn in cache
+        sketch[:, start : start + 2048] = levels[stored[start : start + 2048]].T
+    return sketch
+
+
 def class_bytes(classes: Floats) -> NDArray[np.uint8]:
     return np.asarray(np.rint(classes * 255), np.uint8)
 
@@ -83,17 +95,9 @@ class Rows:
 
     parts: list[NDArray[Any]]
 
-    def between(self, rows: slice) -> list[NDArray[Any]]:
-        """Views of the parts that hold a run of rows."""
-        views, start = [], 0
-        for part in self.parts:
-            views.append(part[max(0, rows.start - start) : max(0, rows.stop - start)])
-            start += len(part)
-        return [view for view in views if len(view)]
-
     def __getitem__(self, rows: Indices) -> NDArray[Any]:
         if len(first := self.parts[0]) > rows.max(initial=0):
-            return np.asarray(first[rows])
+            return np.asarray(first.take(rows, axis=0) if first.flags.c_contiguous else first[rows])
         taken, start = np.empty((len(rows), self.parts[0].shape[1]), self.parts[0].dtype), 0
         for part in self.parts:
             here = (rows >= start) & (rows < start + len(part))
@@ -119,6 +123,11 @@ class Gallery:
     colours: Rows  # half of each colour template, since one dimension may be all of it
     described: dict[Encoder, Mask]
     templates: dict[Encoder, dict[str, Rows]]  # as as_bytes gives them; zero where not described
+    sketches: dict[Encoder, dict[str, NDArray[np.int8]]]  # as as_sketch gives them, of the first rows only
+
+    @property
+    def sketched(self) -> int:
+        return int(self.sketches["small"]["shape"].shape[1])
 
     def as_probe(self, row: int) -> ProbeTemplates:
         rows, descriptions = np.array([row]), {}
@@ -140,6 +149,7 @@ def gallery_of(described: list[ProbeTemplates]) -> Gallery:
                 matrix[row] = as_bytes(template)
         return Rows([matrix])
 
+    templates = {encoder: {kind: stored(encoder, kind) for kind in KINDS} for encoder in ENCODERS}
     never = np.zeros(count, np.float32)
     return Gallery(
         np.arange(count),
@@ -154,5 +164,6 @@ def gallery_of(described: list[ProbeTemplates]) -> Gallery:
         Rows([class_bytes(classes)]),
         Rows([as_bytes(colour_template(classes) / 2)]),
         {encoder: np.array([encoder in one.descriptions for one in described]) for encoder in ENCODERS},
-        {encoder: {kind: stored(encoder, kind) for kind in KINDS} for encoder in ENCODERS},
+        templates,
+        {encoder: {kind: as_sketch(own[kind].parts[0]) for kind in SKETCHED} for encoder, own in templates.items()},
     )

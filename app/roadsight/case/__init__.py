@@ -22,7 +22,7 @@ from roadsight.networks.models import Models
 from roadsight.progress import OnProgress, quietly
 from roadsight.query import Probe, Query
 from roadsight.records import Picture, Shot, Span
-from roadsight.search.ranking import Methods
+from roadsight.search.request import Methods
 from roadsight.store import audit, judgements, sightings, sources
 from roadsight.store.catalogue import Catalogue
 from roadsight.store.database import Database

@@ -15,7 +15,8 @@ from roadsight.query import Query
 from roadsight.records import Floats
 from roadsight.search import filters
 from roadsight.search.adaptation import Adapted
-from roadsight.search.ranking import Methods, Request, rank
+from roadsight.search.ranking import rank
+from roadsight.search.request import Methods, Request
 from roadsight.store import judgements
 from roadsight.store.clocks import unix
 from roadsight.store.database import Database
@@ -50,10 +51,11 @@ def _in_place_and_time(gallery: Gallery, footage: Footage, query: Query) -> Mask
         lows, highs = np.full((2, len(footage.camera_ids)), np.nan, np.float32)
         for key, own in windows.items():
             lows[key], highs[key] = own[min(layer, len(own) - 1)]
-        if query.after or query.before:
-            passed |= (gallery.last >= lows.take(gallery.sources)) & (gallery.first <= highs.take(gallery.sources))
-        else:
+        if not (query.after or query.before):
             return np.asarray((~np.isnan(lows)).take(gallery.sources))
+        passed |= (not query.after or gallery.last >= lows.take(gallery.sources)) & (
+            not query.before or gallery.first <= highs.take(gallery.sources)
+        )
     return passed
 
 

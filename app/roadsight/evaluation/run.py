@@ -17,7 +17,7 @@ from roadsight.export.staging import AlreadyExistsError
 from roadsight.networks import download
 from roadsight.networks.models import Models
 from roadsight.progress import OnProgress, Progress
-from roadsight.search.ranking import Methods
+from roadsight.search.request import Methods
 from roadsight.templates import ProbeTemplates
 
 WORST_SHOWN, HITS_SHOWN = 12, 10
@@ -52,12 +52,7 @@ def paper_variants(methods: Methods) -> dict[str, Variant]:
 
 def ablations(default: Variant) -> dict[str, Variant]:
     """Each method alone on top of plain fused scores."""
-    plain = replace(
-        default,
-        methods=replace(
-            default.methods, camera_means=False, track_whitening=False, diffusion=0, reciprocal=0, shape_reciprocal=0
-        ),
-    )
+    plain = replace(default, methods=default.methods.plain())
 
     def adding(**changes: Any) -> Variant:
         return replace(plain, methods=replace(plain.methods, **changes))
@@ -70,7 +65,10 @@ def ablations(default: Variant) -> dict[str, Variant]:
         "+ query expansion within a search": adding(expansion_reach=0.7),
         "+ query expansion over all queries": replace(plain, expansion_reach=0.5),
         "+ diffusion": adding(diffusion=Methods().diffusion),
-        "+ k-reciprocal": adding(reciprocal=20, shape_reciprocal=20),
+        "+ k-reciprocal": adding(reciprocal=Methods().reciprocal),
+        "+ average linkage": adding(linkage=True),
+        "+ less commonness": adding(commonness=Methods().commonness),
+        "+ less the same view and camera": adding(circumstances=True),
         "+ temporal pooling": replace(plain, pool_tracks=True),
         "+ tracks by share": replace(plain, by_track="share"),
         "+ tracks by first picture": replace(plain, by_track="first"),

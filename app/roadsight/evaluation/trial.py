@@ -11,7 +11,8 @@ from roadsight.evaluation.measures import Outcome
 from roadsight.records import Floats
 from roadsight.search.adaptation import Adapted
 from roadsight.search.neighbours import query_expansion
-from roadsight.search.ranking import Methods, Request, rank
+from roadsight.search.ranking import rank
+from roadsight.search.request import Methods, Request
 from roadsight.search.tracks import TrackMethod, rerank_by_track, temporal_pooling
 from roadsight.templates import Indices, Mask, ProbeTemplates, gallery_of
 from roadsight.vocabulary import Mode

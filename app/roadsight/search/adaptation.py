@@ -5,14 +5,18 @@ from functools import cache
 import numpy as np
 
 from roadsight.records import Floats
-from roadsight.search.scoring import FEWEST_TO_CALIBRATE
-from roadsight.templates import BYTES_A_UNIT, Encoder, Gallery, Indices, unit
+from roadsight.search.request import Methods
+from roadsight.search.scanning import dot_products
+from roadsight.search.scoring import FEWEST_TO_CALIBRATE, View, views_of
+from roadsight.templates import BYTES_A_UNIT, Encoder, Gallery, Indices, Mask, ProbeTemplates, unit
 
 MAYBE_THE_SAME = 0.45
 FEWEST_VEHICLES = 10  # no mean is taken off a camera with fewer; at three times as many, half is
 TRUST_TRACKS_AFTER = 300
 SAMPLE = 2_000  # rows that the means are measured on
 CALIBRATION = 400  # and of those, the rows that each search measures its scales on
+NEAREST_SHARE = 0.05
+SAME_VIEW, SAME_CAMERA = 0.06, 0.08  # what each adds to the score of two different vehicles
 
 
 def camera_means(templates: Floats, cameras: Indices, count: int) -> Floats:
@@ -39,6 +43,21 @@ def track_whitening(drifts: Floats) -> Floats:
     )
 
 
+def commonness(with_sample: Floats) -> Floats:
+    """How much more each row is like its nearest in a sample than the other rows are: a white saloon is like many.
+
+    Scores are capped, so that a vehicle is not marked down far for having been seen often.
+    """
+    count = int(NEAREST_SHARE * with_sample.shape[1]) + 1
+    means = np.sort(with_sample, axis=1)[:, -count:].clip(max=MAYBE_THE_SAME).mean(axis=1)
+    return np.asarray(means - means.mean())
+
+
+def circumstantial(views: Floats, cameras: Indices) -> Floats:
+    """The part of each pair's score that comes of the same view or the same camera. Any two share a third of a view."""
+    return np.asarray(SAME_VIEW * (views @ views.T - 1 / 3) + SAME_CAMERA * (cameras == cameras[:, None]), np.float32)
+
+
 def _spread_over(rows: Indices, count: int) -> Indices:
     return rows if len(rows) <= count else rows[np.linspace(0, len(rows) - 1, count).astype(np.intp)]
 
@@ -56,27 +75,54 @@ class Adapted:
         )
         enough = len(described["large"]) >= min(FEWEST_TO_CALIBRATE, len(described["small"]))
         self.large = gallery.described["large"] & enough  # too few cannot put the others on their scale
+        self.rankable = gallery.listed & gallery.described["small"]
         self._means, self._whitening = cache(self._measure_means), cache(self._measure_whitening)
+        self._sorts = cache(lambda kind, large, grey: views_of(kind, self.large & large, gallery.monochrome | grey))
+        self.sample = cache(lambda *how: self.templates(self.calibration, *how))
+
+    def cameras_of(self, rows: Indices) -> Indices:
+        return self._cameras[self.gallery.sources[rows]]
+
+    def sides(self, probe: ProbeTemplates, rows: Indices) -> tuple[Mask, Mask]:
+        """For the probe and each row: whether the large encoder described both, and whether either is monochrome."""
+        return self.large[rows] & ("large" in probe.descriptions), self.gallery.monochrome[rows] | probe.monochrome
+
+    def sorts(self, probe: ProbeTemplates, kind: str) -> dict[View, Mask]:
+        """Every row, by how it is compared with the probe."""
+        return self._sorts(kind, "large" in probe.descriptions, probe.monochrome)
 
     def _measure_means(self, kind: str, encoder: Encoder) -> Floats:
         rows = self._samples[encoder]
         templates = unit(self.gallery.templates[encoder][kind][rows].astype(np.float32))
-        return camera_means(templates, self._cameras[self.gallery.sources[rows]], self._cameras.max() + 1)
+        return camera_means(templates, self.cameras_of(rows), self._cameras.max() + 1)
 
     def _measure_whitening(self, encoder: Encoder) -> Floats | None:
         drifts = self.gallery.templates[encoder]["drift"][self._samples[encoder]].astype(np.float32)
         return track_whitening(drifts[drifts.any(axis=1)]) if drifts.any() else None
 
-    def templates(
-        self, probe: Floats, rows: Indices, kind: str, encoder: Encoder, *, centre: bool, whiten: bool
-    ) -> Floats:
-        """The probe's template, then those of `rows`."""
-        own: Floats = np.empty((len(rows) + 1, len(probe)), np.float32)
-        own[0] = probe
-        np.multiply(self.gallery.templates[encoder][kind][rows], np.float32(1 / BYTES_A_UNIT), out=own[1:])
-        if centre and kind != "shape":
-            own -= self._means(kind, encoder)[np.r_[-1, self._cameras[self.gallery.sources[rows]]]]
-        if whiten and kind == "identity" and (matrix := self._whitening(encoder)) is not None:
+    def _adapt(self, own: Floats, cameras: Indices, kind: str, encoder: Encoder, methods: Methods) -> Floats:
+        if methods.camera_means and kind != "shape":
+            own -= self._means(kind, encoder)[cameras]
+        if methods.track_whitening and kind == "identity" and (matrix := self._whitening(encoder)) is not None:
             own = own @ matrix
         own /= np.sqrt(np.einsum("nd,nd->n", own, own)).clip(1e-6)[:, None]
         return own
+
+    def probe(self, probe: ProbeTemplates, kind: str, encoder: Encoder, methods: Methods) -> Floats:
+        """Its camera is not known, so the mean of them all is taken off."""
+        own = np.array([getattr(probe.descriptions[encoder], kind)])
+        return np.asarray(self._adapt(own, np.array([-1]), kind, encoder, methods)[0])
+
+    def templates(self, rows: Indices, kind: str, encoder: Encoder, methods: Methods) -> Floats:
+        own = self.gallery.templates[encoder][kind][rows] * np.float32(1 / BYTES_A_UNIT)
+        return self._adapt(own, self.cameras_of(rows), kind, encoder, methods)
+
+    def stored_products(
+        self, probe: ProbeTemplates, rows: Indices, kind: str, encoder: Encoder, methods: Methods
+    ) -> Floats:
+        """Nearly the products of `probe` and `templates`, straight from the stored bytes."""
+        own = self.probe(probe, kind, encoder, methods)
+        products = dot_products(self.gallery.templates[encoder][kind][rows], own)
+        if methods.camera_means and kind != "shape":
+            products -= (self._means(kind, encoder) @ own)[self.cameras_of(rows)]
+        return products

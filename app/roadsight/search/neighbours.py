@@ -1,4 +1,4 @@
-"""Re-ranking by neighbourhood: diffusion, k-reciprocal encoding, and query expansion by DBSCAN."""
+"""Re-ranking by neighbourhood: diffusion, k-reciprocal encoding, average linkage, and query expansion by DBSCAN."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from roadsight.templates import Indices, Mask, unit
 def nearest(similarity: Floats, count: int) -> Mask:
     """For each row, its `count` most similar columns, which as a rule include itself."""
     place = max(0, similarity.shape[1] - count)
-    return np.asarray(similarity >= np.partition(similarity, place, axis=1)[:, place, None])
+    return np.asarray(similarity >= np.sort(similarity, axis=1)[:, place, None])
 
 
 def k_reciprocal(similarity: Floats, k1: int, k2: int) -> Floats:
@@ -24,6 +24,20 @@ def k_reciprocal(similarity: Floats, k1: int, k2: int) -> Floats:
     encoding = local @ encoding / local.sum(axis=1, keepdims=True)
     shared = np.minimum(encoding[0], encoding).sum(axis=1)
     return np.asarray(shared / (2 - shared))
+
+
+def average_linkage(similarity: Floats) -> Floats:
+    """For each other row, the mean similarity of its cluster and row 0's at the moment that the two are joined."""
+    from scipy.cluster.hierarchy import linkage
+    from scipy.spatial.distance import squareform
+
+    members, joined = [[row] for row in range(len(similarity))], np.ones(len(similarity), np.float32)
+    for first, second, distance, _ in linkage(squareform(1 - similarity, checks=False).clip(0), "average").tolist():
+        earlier, later = sorted((members[int(first)], members[int(second)]))
+        if earlier[0] == 0:
+            joined[later] = max(0, 1 - distance)
+        members.append(earlier + later)
+    return joined
 
 
 def dbscan(templates: Floats, reach: float) -> Indices:
@@ -48,12 +62,10 @@ def diffusion(similarity: Floats, count: int, reach: float = 0.95) -> Floats:
     A front view is then linked to a rear one through the views between.
     """
     close = nearest(similarity, count)
-    links = (close & close.T) * similarity.clip(0) ** 5
+    links = (close & close.T) * ((similarity.clip(0) ** 2) ** 2) ** 2  # far quicker than a power of 8
     np.fill_diagonal(links, 0)
-    balance = 1 / np.sqrt(links.sum(axis=1) + 1e-3)
-    spread = np.linalg.inv(
-        np.eye(len(links), dtype=np.float32) - np.float32(reach) * links * balance * balance[:, None]
-    )
+    balance = np.float32(reach**0.5) / np.sqrt(links.sum(axis=1) + 1e-5)
+    spread = np.linalg.inv(np.eye(len(links), dtype=np.float32) - links * balance * balance[:, None])
     weighted = spread @ similarity
     lengths = np.sqrt((weighted * spread).sum(axis=1).clip(1e-9))
     return np.asarray((weighted @ spread[0] / lengths / lengths[0]).clip(0, 1))

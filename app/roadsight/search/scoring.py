@@ -14,13 +14,11 @@ View = tuple[str, bool]  # the kind of template, and whether the large encoder t
 FEWEST_TO_CALIBRATE = 12
 
 
-def multi_probe(scores: list[Floats]) -> Floats:
-    """Score each gallery row by its best probe, so that one matching view is enough."""
-    return scores[0] if len(scores) == 1 else np.maximum.reduce(scores)
-
-
-def lookalike(shape: Floats, colour: Floats, colour_weight: float) -> Floats:
-    return (1 - colour_weight) * shape + colour_weight * colour
+def views_of(kind: str, large: Mask, grey: Mask) -> dict[View, Mask]:
+    """Which pairs are compared in which way."""
+    kinds = {"identity": ~grey, "grey": grey} if kind == "identity" else {kind: np.ones_like(grey)}
+    views = {(own, both): here & (large if both else ~large) for own, here in kinds.items() for both in (True, False)}
+    return {view: here for view, here in views.items() if here.any()}
 
 
 @dataclass(slots=True)
@@ -41,19 +39,12 @@ class Scorer:
         total += products(kind, "small") * np.float32(1 - self.large_weight)
         return total
 
-    def _views(self, large: Mask, grey: Mask) -> dict[View, Mask]:
-        kinds = {"identity": ~grey, "grey": grey} if self.kind == "identity" else {self.kind: np.True_}
-        views = {
-            (kind, both): here & (large if both else ~large) for kind, here in kinds.items() for both in (True, False)
-        }
-        return {view: here for view, here in views.items() if here.any()}
-
     def calibrate(self, products: Products, large: Mask, grey: Mask) -> None:
         """Give each view's scores the mean and spread of the best view's, measured on the pairs that have both.
 
         The same pairs are on both sides, so a camera that is full of good matches is not levelled down.
         """
-        products, views = cache(products), self._views(large, grey)
+        products, views = cache(products), views_of(self.kind, large, grey)
         if (
             len(views) < 2
             or (best := next((v for v, here in views.items() if here.sum() >= FEWEST_TO_CALIBRATE), None)) is None
@@ -68,7 +59,7 @@ class Scorer:
 
     def __call__(self, products: Products, large: Mask, grey: Mask) -> Floats:
         products, scores = cache(products), np.zeros(0, np.float32)
-        for view, here in self._views(large, grey).items():
+        for view, here in views_of(self.kind, large, grey).items():
             own = self._raw(products, view)
             if view in self.scales:
                 own = own * np.float32(self.scales[view][0]) + np.float32(self.scales[view][1])

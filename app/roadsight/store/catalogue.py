@@ -14,11 +14,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roadsight.store.database import Database
-from roadsight.templates import CELLS, ENCODERS, KINDS, VIEW, WIDTHS, Encoder, Gallery, Rows, as_bytes, colour_template
+from roadsight.templates import (
+    CELLS,
+    ENCODERS,
+    KINDS,
+    SKETCHED,
+    VIEW,
+    WIDTHS,
+    Encoder,
+    Gallery,
+    Rows,
+    as_bytes,
+    as_sketch,
+    colour_template,
+)
 
 Columns = dict[str, NDArray[Any]]
 SNAPSHOT_AFTER = 5_000  # changed sightings
 _BATCH = 20_000
+_SKETCHED = [f"{encoder}_{kind}" for encoder in ENCODERS for kind in SKETCHED]
 _PLAIN = {
     "id": "i8",
     "listed": "?",
@@ -37,7 +51,12 @@ class Catalogue:
         self._widths = {"cells": CELLS * CELLS // 8, "classes": VIEW.stop}
         self._widths |= {f"{encoder}_{kind}": WIDTHS[encoder][kind] for encoder in ENCODERS for kind in KINDS}
         self._name = "-".join([database.value("SELECT identity FROM state"), *(models[e][:12] for e in ENCODERS)])
-        self._revision, self._base, self._tail = -1, self._columns([]), self._columns([])
+        self._forget()
+
+    def _forget(self) -> None:
+        self._taken = self._revision = -1
+        self._base, self._tail = self._columns([]), self._columns([])
+        self._sketches = {name: as_sketch(self._base[name]) for name in _SKETCHED}
         self._gallery: Gallery | None = None
 
     def gallery(self) -> Gallery:
@@ -57,10 +76,11 @@ class Catalogue:
         for taken, folder in sorted(self._snapshots().items(), reverse=True):
             with suppress(OSError, ValueError, EOFError):  # damaged, or being replaced: the database has it all
                 if taken <= revision:
-                    self._base = {
-                        name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in self._base
-                    }
-                    self._revision = taken
+                    self._base, self._sketches = (
+                        {name: np.asarray(np.load(folder / f"{name}{ending}", mmap_mode="r")) for name in names}
+                        for names, ending in ((self._base, ".npy"), (_SKETCHED, ".sketch.npy"))
+                    )
+                    self._taken = self._revision = taken
                     return
 
     def _catch_up(self) -> Gallery:
@@ -90,6 +110,7 @@ class Catalogue:
             colours=wide["colours"],
             described={encoder: both[encoder] for encoder in ENCODERS},
             templates={encoder: {kind: wide[f"{encoder}_{kind}"] for kind in KINDS} for encoder in ENCODERS},
+            sketches={e: {kind: self._sketches[f"{e}_{kind}"] for kind in SKETCHED} for e in ENCODERS},
         )
 
     def _columns(self, rows: list[Any]) -> Columns:
@@ -108,20 +129,22 @@ class Catalogue:
 
     def save_snapshot(self) -> None:
         """Write a new snapshot if enough has changed to make opening the case slow. Only the indexer calls this."""
-        taken = max(self._snapshots(), default=-1)
+        listed, index = self.gallery().listed, self._database.folder / "index"
         changed = self._database.value(
-            "SELECT count(*) FROM (SELECT 1 FROM sightings WHERE revision > ? LIMIT ?)", taken, SNAPSHOT_AFTER
+            "SELECT count(*) FROM (SELECT 1 FROM sightings WHERE revision > ? LIMIT ?)", self._taken, SNAPSHOT_AFTER
         )
         if changed < SNAPSHOT_AFTER:
             return
-        listed, index = self.gallery().listed, self._database.folder / "index"
         with self._lock:
             shutil.rmtree(partial := index / "partial", ignore_errors=True)
             partial.mkdir(parents=True)
             for name in self._base:
                 values = np.concatenate([self._base[name], self._tail[name]])[listed]
                 np.save(partial / f"{name}.npy", np.asfortranarray(values) if name == "classes" else values)
-            current = partial.rename(index / f"{self._name}.{self._revision}")
-            self._revision, self._base, self._tail, self._gallery = -1, self._columns([]), self._columns([]), None
+                if name in _SKETCHED:
+                    np.save(partial / f"{name}.sketch.npy", as_sketch(values))
+            shutil.rmtree(current := index / f"{self._name}.{self._revision}", ignore_errors=True)  # if damaged
+            partial.rename(current)
+            self._forget()
         for folder in set(index.iterdir()) - {current}:
             shutil.rmtree(folder, ignore_errors=True)  # Windows keeps a file that another program has mapped

@@ -14,7 +14,7 @@ from roadsight.networks.detector import SURE_IN_A_STILL, Detector
 from roadsight.networks.encoders import apply_heads, descriptions_from
 from roadsight.networks.models import Models
 from roadsight.records import Floats
-from roadsight.search.ranking import Methods
+from roadsight.search.request import Methods
 from roadsight.templates import ProbeTemplates, fuse_classes
 from roadsight.training.corpus import Corpus
 from roadsight.training.degrade import compress

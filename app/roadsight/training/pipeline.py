@@ -15,7 +15,7 @@ from roadsight.networks.detector import Detector
 from roadsight.networks.encoders import SMALL_OUTPUTS, SMALL_SIDE
 from roadsight.networks.models import DETECTOR, ENCODER_FILES, FUSION, QUANTISED_DETECTOR, Models
 from roadsight.records import Floats
-from roadsight.search.ranking import Methods
+from roadsight.search.request import Methods
 from roadsight.training import checks
 from roadsight.training.cards import write_card
 from roadsight.training.corpus import Corpus, build_corpus

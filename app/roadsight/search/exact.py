@@ -1,0 +1,62 @@
+"""Exact scores for some rows, with the best of them re-ranked by the company that they keep."""
+
+from functools import cache
+
+import numpy as np
+
+from roadsight.records import Floats
+from roadsight.search.adaptation import Adapted, circumstantial, commonness
+from roadsight.search.neighbours import average_linkage, diffusion, k_reciprocal
+from roadsight.search.request import Methods
+from roadsight.search.scoring import Scorer
+from roadsight.templates import VIEW, Indices, ProbeTemplates
+
+SHORTLIST = 128
+FEWEST_TO_RERANK = 40  # in a smaller case everything is everything's neighbour
+SUREST_SUPPORT = 0.85  # so that a row's own score always counts
+
+
+def supported(similarity: Floats, methods: Methods) -> Floats:
+    """Row 0's scores, each raised by every method that finds the two in the same company."""
+    k1, neighbours = methods.reciprocal, methods.diffusion
+    supports = [SUREST_SUPPORT * diffusion(similarity, neighbours)] if neighbours else []
+    supports += [SUREST_SUPPORT * k_reciprocal(similarity, k1, max(1, k1 // 4))] if k1 else []
+    supports += [average_linkage(similarity)] if methods.linkage else []
+    return np.asarray(1 - np.prod(1 - np.array([similarity[0], *supports], np.float32), axis=0))
+
+
+class ExactScores:
+    """Adapts the rows' templates once, however many probes they are compared with."""
+
+    def __init__(self, adapted: Adapted, rows: Indices, kind: str, methods: Methods) -> None:
+        self.adapted, self.rows, self.kind, self.methods = adapted, rows, kind, methods
+        self._templates = cache(lambda kind, encoder: adapted.templates(rows, kind, encoder, methods))
+
+    def __call__(self, probe: ProbeTemplates) -> Floats:
+        adapted, methods, scorer = self.adapted, self.methods, Scorer(self.kind, self.methods.large_weight)
+        own = cache(lambda kind, encoder: adapted.probe(probe, kind, encoder, methods))
+        sample_large, sample_grey = adapted.sides(probe, adapted.calibration)
+        scorer.calibrate(lambda *key: adapted.sample(*key, methods) @ own(*key), sample_large, sample_grey)
+        large, grey = adapted.sides(probe, self.rows)
+        scores = scorer(lambda *key: self._templates(*key) @ own(*key), large, grey)
+        if len(scores) < FEWEST_TO_RERANK:
+            return scores
+        short = np.argsort(-scores, kind="stable")[:SHORTLIST]
+        rows, gallery = self.rows[short], adapted.gallery
+        members = cache(lambda *key: np.vstack([own(*key), self._templates(*key)[short]]))
+        large, grey = np.append(large.any(), large[short]), np.append(probe.monochrome, gallery.monochrome[rows])
+        similarity = scorer(lambda *key: members(*key) @ members(*key).T, large & large[:, None], grey | grey[:, None])
+        if methods.commonness:
+            with_sample = scorer(
+                lambda *key: members(*key) @ adapted.sample(*key, methods).T,
+                large[:, None] & sample_large,
+                grey[:, None] | gallery.monochrome[adapted.calibration],
+            )
+            common = np.float32(methods.commonness) * commonness(with_sample)
+            similarity -= common + common[:, None]
+        if methods.circumstances and self.kind == "identity":
+            views = np.vstack([probe.classes[VIEW], gallery.classes[rows][:, VIEW] / np.float32(255)])
+            similarity -= circumstantial(views, np.append(-1, adapted.cameras_of(rows)))
+        np.fill_diagonal(np.minimum(similarity, 1, out=similarity), 1)
+        scores[short] = supported(similarity, methods)[1:]
+        return scores
