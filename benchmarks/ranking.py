@@ -3,15 +3,18 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.timing import median_seconds
 from roadsight import Models
 from roadsight.evaluation.layouts import read_benchmark
 from roadsight.evaluation.measures import Outcome, summary
 from roadsight.evaluation.run import describe_set
 from roadsight.evaluation.trial import Trial, Variant
+from roadsight.footage.stills import read_picture
 from roadsight.indexing.describe import pooled
 from roadsight.progress import quietly
 from roadsight.search.adaptation import Adapted
@@ -20,6 +23,7 @@ from roadsight.search.request import Methods, Request
 from roadsight.templates import gallery_of
 
 PLAIN = Methods().plain()
+DRAWS = 10
 MOST_LOOKS = 150  # after which the rest is read with no more feedback
 
 
@@ -62,10 +66,10 @@ def awkward(trial: Trial, kind: str, methods: Methods) -> dict[str, float]:
     return summary(outcomes)
 
 
-def as_sightings(trial: Trial, *, shots: int, attention: bool) -> Trial:
-    """One vehicle's crops on one camera as the shots of one sighting."""
-    groups = trial.answers * 1000 + trial.cameras
-    members = [np.flatnonzero(groups == group)[:shots] for group in np.unique(groups)]
+def as_sightings(trial: Trial, *, shots: int, attention: bool, seed: int) -> Trial:
+    """One vehicle's crops on one camera, in a random order, as the shots of one sighting."""
+    groups, random = trial.answers * 1000 + trial.cameras, np.random.default_rng(seed)
+    members = [random.permutation(np.flatnonzero(groups == group))[:shots] for group in np.unique(groups)]
 
     def sighting(rows: np.ndarray):
         own = {e: [trial.described[row].descriptions[e] for row in rows] for e in trial.described[0].descriptions}
@@ -93,12 +97,9 @@ def measure(trial: Trial) -> Iterator[dict[str, object]]:
         ("temporal attention", 3, True, PLAIN),
         ("and track whitening", 3, True, replace(PLAIN, track_whitening=True)),
     ):
-        yield {
-            "sightings by": name,
-            "mAP, rank-1": brief(
-                summary(as_sightings(trial, shots=shots, attention=attention).outcomes(Variant(methods)))
-            ),
-        }
+        draws = (as_sightings(trial, shots=shots, attention=attention, seed=seed) for seed in range(DRAWS))
+        outcomes = [outcome for draw in draws for outcome in draw.outcomes(Variant(methods))]
+        yield {"sightings by": name, "mAP, rank-1": brief(summary(outcomes))}
     grouped = Trial(
         replace(trial.benchmark, test=[replace(c, track=f"{c.vehicle} {c.camera}") for c in trial.benchmark.test]),
         trial.described,
@@ -122,4 +123,7 @@ def measure(trial: Trial) -> Iterator[dict[str, object]]:
 
 def run(options: Namespace, scratch: Path) -> Iterator[dict[str, object]]:
     benchmark = read_benchmark(options.identities)
+    crops, models = [read_picture(crop.file) for crop in benchmark.test[::20]], Models()
+    small, large = (1000 * median_seconds(partial(own, crops), 3) for own in (models.small(), models.large()))
+    yield {"ms a crop, small and large": [round(total / len(crops), 1) for total in (small, large)]}
     yield from measure(Trial(benchmark, describe_set(benchmark, Models(threads=0), quietly, fast=False)))

@@ -8,7 +8,7 @@ import numpy as np
 from roadsight.records import Floats
 from roadsight.search import filters
 from roadsight.search.adaptation import Adapted
-from roadsight.search.fusion import wanted_colour, with_colour, with_words, word_scores
+from roadsight.search.fusion import with_colour, with_words, word_scores
 from roadsight.search.request import Methods, Request
 from roadsight.search.scanning import all_dot_products, at_least_the_best, best, rough_scores
 from roadsight.search.scoring import Products, Scorer
@@ -66,6 +66,6 @@ def candidates(adapted: Adapted, request: Request, methods: Methods, context: Ma
     for probe in request.probes:
         own = stored_scores(adapted, probe, rows, request.kind, methods)
         chosen.append(best(own, context[rows], NEIGHBOURS))
-        scores.append(with_colour(own, adapted.gallery, rows, wanted_colour(request, probe), methods))
+        scores.append(with_colour(own, adapted.gallery, rows, probe, request, methods))
     chosen.append(best(with_words(scores, word_scores(adapted.gallery, rows, request)), request.allowed[rows], keep))
     return rows[np.unique(np.concatenate(chosen))]

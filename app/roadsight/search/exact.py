@@ -16,13 +16,12 @@ FEWEST_TO_RERANK = 40  # in a smaller case everything is everything's neighbour
 SUREST_SUPPORT = 0.85  # so that a row's own score always counts
 
 
-def supported(similarity: Floats, methods: Methods) -> Floats:
-    """Row 0's scores, each raised by every method that finds the two in the same company."""
+def supports(similarity: Floats, methods: Methods) -> list[Floats]:
+    """Each method's opinion, from 0 to 1, of how far each row keeps the same company as the probe in row 0."""
     k1, neighbours = methods.reciprocal, methods.diffusion
-    supports = [SUREST_SUPPORT * diffusion(similarity, neighbours)] if neighbours else []
-    supports += [SUREST_SUPPORT * k_reciprocal(similarity, k1, max(1, k1 // 4))] if k1 else []
-    supports += [average_linkage(similarity)] if methods.linkage else []
-    return np.asarray(1 - np.prod(1 - np.array([similarity[0], *supports], np.float32), axis=0))
+    opinions = [SUREST_SUPPORT * diffusion(similarity, neighbours)] if neighbours else []
+    opinions += [SUREST_SUPPORT * k_reciprocal(similarity, k1, max(1, k1 // 4))] if k1 else []
+    return opinions + ([average_linkage(similarity)] if methods.linkage else [])
 
 
 class ExactScores:
@@ -58,5 +57,8 @@ class ExactScores:
             views = np.vstack([probe.classes[VIEW], gallery.classes[rows][:, VIEW] / np.float32(255)])
             similarity -= circumstantial(views, np.append(-1, adapted.cameras_of(rows)))
         np.fill_diagonal(np.minimum(similarity, 1, out=similarity), 1)
-        scores[short] = supported(similarity, methods)[1:]
+        distances = 1 - np.array([similarity[0], *supports(similarity, methods)])[:, 1:]
+        reranked = 1 - distances.clip(0).prod(axis=0) ** (1 / len(distances))  # the geometric mean
+        scores -= scores[short[-1]] - reranked.min()  # the rest follow on from the shortlist
+        scores[short] = reranked
         return scores

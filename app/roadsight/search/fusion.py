@@ -20,18 +20,18 @@ def lookalike(shape: Floats, colour: Floats, colour_weight: float) -> Floats:
     return (1 - colour_weight) * shape + colour_weight * colour
 
 
-def wanted_colour(request: Request, probe: ProbeTemplates) -> Floats | None:
+def with_colour(
+    scores: Floats, gallery: Gallery, rows: Indices, probe: ProbeTemplates, request: Request, methods: Methods
+) -> Floats:
     if request.mode == "lookalike" and not probe.monochrome:
-        return colour_template(probe.classes)
-    return request.colours if request.mode == "shape" else None
-
-
-def with_colour(scores: Floats, gallery: Gallery, rows: Indices, wanted: Floats | None, methods: Methods) -> Floats:
-    if wanted is None:
+        wanted, weight = colour_template(probe.classes), methods.colour_weight
+    elif request.mode == "shape" and request.colours is not None:
+        wanted, weight = request.colours, methods.colour_weight / 2  # the filter has done the rest
+    else:
         return scores
     colour = np.minimum(4 * dot_products(gallery.colours[rows], wanted / 2), 1)
     colour[gallery.monochrome[rows]] = UNKNOWN_COLOUR
-    return lookalike(scores, colour, methods.colour_weight)
+    return lookalike(scores, colour, weight)
 
 
 def word_scores(gallery: Gallery, rows: Indices, request: Request) -> Floats | None:

@@ -8,7 +8,7 @@ from roadsight.records import Floats
 from roadsight.search.adaptation import Adapted
 from roadsight.search.candidates import candidates, stored_scores
 from roadsight.search.exact import ExactScores
-from roadsight.search.fusion import multi_probe, wanted_colour, with_colour, with_words, word_scores
+from roadsight.search.fusion import multi_probe, with_colour, with_words, word_scores
 from roadsight.search.neighbours import query_expansion
 from roadsight.search.request import Methods, Request
 from roadsight.templates import Indices, ProbeTemplates, unit
@@ -48,7 +48,7 @@ def rank(adapted: Adapted, request: Request, methods: Methods) -> tuple[Indices,
     exact = ExactScores(adapted, rows, request.kind, methods)
 
     def scored(probe: ProbeTemplates) -> Floats:
-        return with_colour(exact(probe), gallery, rows, wanted_colour(request, probe), methods)
+        return with_colour(exact(probe), gallery, rows, probe, request, methods)
 
     scores = with_words(list(map(scored, probes)), word_scores(gallery, rows, request))
     if request.rejected:

@@ -20,7 +20,7 @@ from roadsight.training.corpus import Corpus
 from roadsight.training.degrade import compress
 from roadsight.training.frames import LabelledFrame
 
-COLOUR_WEIGHTS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
+COLOUR_WEIGHTS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 
 
 def detector_f1(detector: Detector, frames: list[LabelledFrame], *, poor: bool) -> float:
