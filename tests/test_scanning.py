@@ -11,8 +11,15 @@ from conftest import FAST, sightings
 from drawing import Car, scene, write_video
 from roadsight import Case, Query
 from roadsight.boxes import Detections, iou
+from roadsight.bundled import MODELS
+from roadsight.footage.survey import survey
+from roadsight.networks.detector import Detector
+from roadsight.records import Track
+from roadsight.scan.linking import chains
 from roadsight.scan.motion import cheapest_pairs
-from roadsight.scan.shots import promise
+from roadsight.scan.shots import promise, steadiness, wholeness
+from roadsight.scan.stretch import scan_stretch
+from roadsight.scan.tracker import Tracker
 
 PASSING = [Car("blue", start, start + 3, 0.76, width=0.3) for start in (3, 9, 15)]
 
@@ -113,9 +120,69 @@ def test_a_still_gives_each_vehicle_and_a_street_photo_probes_with_the_largest(c
     assert case.search(Query([probe], cameras=["footage"]))[0].sighting.colour == "blue"
 
 
-def test_a_box_at_the_edge_or_behind_another_promises_less():
-    boxes = np.float32([[0.1, 0.1, 0.2, 0.2], [0, 0.6, 0.2, 0.2], [0.6, 0.1, 0.2, 0.2], [0.6, 0.2, 0.2, 0.2]])
-    assert promise(Detections(boxes, np.ones(4, np.float32)), (100, 100)) == pytest.approx([20, 8, 10, 20])
+def followed(frames):
+    """Tracks of boxes that all look alike. A frame is rows of x, y, width, height and score."""
+    tracker = Tracker()
+    for number, rows in enumerate(map(np.float32, frames)):
+        found = Detections(rows[:, :4], rows[:, 4])
+        tracker.update(number / 5, (640, 360), found, np.ones(len(rows), bool), np.zeros((len(rows), 75), np.float32))
+    return tracker.finish()
+
+
+def test_a_vehicle_that_enters_where_another_is_leaving_gets_its_own_track():
+    leaving = [[[x, 0.5, min(0.2, 1 - x), 0.15, 0.8]] for x in (0.7, 0.75, 0.8, 0.85, 0.9, 0.95)]
+    entering = [[[x, 0.48, 1 - x, 0.22, 0.8]] for x in (0.94, 0.89, 0.84)]
+    assert [len(track.rows) for track in followed(leaving + entering)] == [6, 3]
+
+
+def test_a_second_box_on_a_vehicle_starts_no_track_but_a_vehicle_that_comes_out_from_behind_does():
+    front = [0.4, 0.4, 0.2, 0.2, 0.8]
+    assert len(followed([[front, [0.4, 0.33, 0.2, 0.2, 0.4]]] * 5)) == 1
+    assert len(followed([[front, [0.4, y, 0.2, 0.2, 0.4]] for y in (0.33, 0.31, 0.29, 0.27, 0.25)])) == 2
+
+
+def test_a_faint_box_inside_a_sure_one_is_a_part_but_a_sure_one_is_a_vehicle_in_front():
+    bus = [0.2, 0.2, 0.5, 0.4, 0.9]
+    assert [len(followed([[bus, [0.22, 0.45, 0.15, 0.18, score]]] * 3)) for score in (0.3, 0.7)] == [1, 2]
+
+
+@pytest.mark.parametrize("last_of_the_first, chained", [(1.4, [[0, 1]]), (3, [[0], [1]])])
+def test_a_track_that_takes_a_vehicle_over_is_joined_to_the_one_that_it_ends(last_of_the_first, chained):
+    def track(first, last, width):
+        rows = [[t, 0.1 + t / 10, 0.4, width, 0.1, 0.7, 640, 360] for t in np.arange(first, last + 0.1, 0.2)]
+        return Track(np.array(rows), np.zeros((2, 75), np.float32), True, [])
+
+    assert chains([track(0, last_of_the_first, 0.2), track(1, 4, 0.3)]) == chained
+
+
+def test_frames_in_batches_as_on_a_gpu_give_the_same_tracks(tmp_path):
+    video = write_video(tmp_path / "street.mp4", [Car("red", 0.2, 2.2), Car("blue", 2.5, 4.5)], 4.8, rate=10)
+    detector, spans = Detector(MODELS / "detector.onnx"), []
+    for detector.batch in (1, 8):
+        tracks = scan_stretch(video, survey(video).stretches[0], detector).tracks
+        spans.append([track.span for track in tracks if track.convincing])
+    assert len(spans[0]) == 2 and np.allclose(*spans, atol=0.21)
+
+
+def test_a_box_behind_another_promises_less():
+    boxes = np.float32([[0.1, 0.1, 0.2, 0.2], [0.6, 0.1, 0.2, 0.2], [0.6, 0.2, 0.2, 0.2]])
+    assert promise(Detections(boxes, np.ones(3, np.float32)), (100, 100)) == pytest.approx([20, 10, 20])
+
+
+@pytest.mark.parametrize("box, others, share", [
+    ([0.4, 0.4, 0.1, 0.1], [], 1),
+    ([0, 0.4, 0.2, 0.1], [], 0.4),
+    ([0, 0.4, 0.2, 0.1], [[0.1, 0.4, 0.16, 0.08]], 0.97),
+    ([0, 0.4, 0.1, 0.1], [[0.1, 0.4, 0.2, 0.1]], 0.485),
+    ([0, 0.4, 0.1, 0.1], [[0, 0.4, 0.1, 0.1]], 0.4),
+], ids=["inside", "never seen whole", "only touching", "half out", "parked half out"])  # fmt: skip
+def test_a_box_at_the_edge_counts_by_how_much_of_its_vehicle_is_in_view(box, others, share):
+    assert wholeness(box, others) == pytest.approx(share)
+
+
+def test_a_box_that_outgrows_its_track_counts_for_less():
+    assert steadiness([0, 0, 0.23, 0.1], [[0, 0, 0.1, 0.1]] * 2) == pytest.approx(0.5**0.8)
+    assert steadiness([0, 0, 0.23, 0.1], [[0, 0, 0.1, 0.1], [0, 0, 0.25, 0.1]]) == 1
 
 
 @given(st.integers(0, 10**6), st.integers(0, 6), st.integers(0, 6))

@@ -49,7 +49,7 @@ def train(
     root: Annotated[
         Path | None, Option(metavar="DIR", help="Where a recipe's paths start. The default is its folder.")
     ] = None,
-    detector_steps: Annotated[int, Option(min=0)] = 18_500,
+    detector_steps: Annotated[int, Option(min=0)] = 34_000,
     encoder_steps: Annotated[int, Option(min=0)] = 5_000,
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:

@@ -1,5 +1,6 @@
 """Finds vehicles in a picture, with our detector or a user's own in the YOLO layout."""
 
+from itertools import groupby
 from pathlib import Path
 
 import cv2
@@ -8,11 +9,12 @@ from numpy.typing import NDArray
 
 from roadsight.boxes import NOTHING, Detections, iou, shared_area
 from roadsight.errors import WrongCallError
-from roadsight.networks.runtime import open_session
+from roadsight.networks.runtime import device, open_session
 from roadsight.records import Picture
 
 COCO_VEHICLES = [2, 3, 5, 7]
 STRIDE = 32
+GPU_BATCH = 8  # pictures; a CPU is fastest with one
 FAINTEST = 0.12  # a weaker box is not even used to carry a track on
 SURE_IN_A_STILL = 0.25
 STILL_AREAS = (90_000, 230_000, 450_000)  # pixels; a still has no other frames to make up for a miss
@@ -35,10 +37,11 @@ class Detector:
         try:
             self._session = open_session(file, threads)
             (source,) = self._session.get_inputs()
-            _, _, height, width = source.shape
+            count, _, height, width = source.shape
+            self.batch = GPU_BATCH if device().gpu and not isinstance(count, int) else 1
             self._input, self._precision = source.name, np.float16 if "16" in source.type else np.float32
             self.fixed_size = (width, height) if isinstance(width, int) and isinstance(height, int) else None
-            self._propose(np.zeros((64, 64, 3), np.uint8))
+            self(np.zeros((64, 64, 3), np.uint8))
         except Exception as error:  # the library's errors share no narrower base class
             raise WrongCallError(f"{file} is not an ONNX detector in the YOLO layout: {error}") from error
 
@@ -48,12 +51,17 @@ class Detector:
         step = 1 if self.fixed_size else STRIDE
         return max(1, round(width * scale / step)) * step, max(1, round(height * scale / step)) * step
 
-    def _propose(self, image: Picture) -> Detections:
-        height, width = image.shape[:2]
-        pixels = np.full((1, 3, *(self.fixed_size or (width, height))[::-1]), 0.447, self._precision)
-        part = image[: pixels.shape[2], : pixels.shape[3]]
-        np.multiply(cv2.split(part), np.float32(1 / 255), out=pixels[0, :, :height, :width])
-        table = self._session.run(None, {self._input: pixels})[0][0].astype(np.float32, copy=False)
+    def _tables(self, images: list[Picture]) -> NDArray[np.float32]:
+        """The network's output for pictures of one size."""
+        height, width = images[0].shape[:2]
+        pixels = np.full((len(images), 3, *(self.fixed_size or (width, height))[::-1]), 0.447, self._precision)
+        for image, planes in zip(images, pixels, strict=True):
+            part = image[: planes.shape[1], : planes.shape[2]]
+            np.multiply(cv2.split(part), np.float32(1 / 255), out=planes[:, :height, :width])
+        return np.asarray(self._session.run(None, {self._input: pixels})[0], np.float32)
+
+    @staticmethod
+    def _proposals(table: NDArray[np.float32], width: int, height: int) -> Detections:
         if table.shape[0] < table.shape[1]:  # YOLOv8 and later: centre, size, then a score for each class
             boxes, classes = table[:4].T, table[4:].T
         elif table.shape[1] == 6 and len(table) <= 300 and not (table[:, 5] % 1).any():  # corners, score, class
@@ -68,9 +76,18 @@ class Detector:
         )
         return Detections(np.c_[low, high - low], scores)[(high - low).min(axis=1) >= 2]
 
+    def in_each(self, images: list[Picture]) -> list[Detections]:
+        """The vehicles in RGB pictures that are already at an `input_size`, in their pixels."""
+        found = []
+        for (height, width), group in groupby(images, lambda image: image.shape[:2]):
+            alike = list(group)
+            for start in range(0, len(alike), self.batch):
+                tables = self._tables(alike[start : start + self.batch])
+                found += [_merged(self._proposals(table, width, height))[0] for table in tables]
+        return found
+
     def __call__(self, image: Picture) -> Detections:
-        """The vehicles in an RGB picture that is already at an `input_size`, in its pixels."""
-        return _merged(self._propose(image))[0]
+        return self.in_each([image])[0]
 
     def in_still(self, picture: Picture) -> Detections:
         """The vehicles in a picture of any size, largest first. It is read at several scales, and mirrored."""
@@ -79,10 +96,9 @@ class Detector:
         for area in STILL_AREAS[:1] if self.fixed_size else STILL_AREAS:
             size = self.input_size(width, height, area)
             image = cv2.resize(picture, size, interpolation=cv2.INTER_AREA if size[0] < width else cv2.INTER_LINEAR)
-            for mirrored in (False, True):
-                found = self(np.asarray(cv2.flip(image, 1) if mirrored else image))
-                if mirrored:
-                    found.boxes[:, 0] = size[0] - found.boxes[:, 0] - found.boxes[:, 2]
+            plain, mirrored = self.in_each([np.asarray(image), np.asarray(cv2.flip(image, 1))])
+            mirrored.boxes[:, 0] = size[0] - mirrored.boxes[:, 0] - mirrored.boxes[:, 2]
+            for found in (plain, mirrored):
                 found.boxes[:] *= np.tile([width / size[0], height / size[1]], 2)
                 passes.append(found)
         proposed = sum(passes, NOTHING)

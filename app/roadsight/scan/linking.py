@@ -6,11 +6,11 @@ import numpy as np
 
 from roadsight.boxes import iou
 from roadsight.records import Track
-from roadsight.scan.motion import Array, at_edge, cheapest_pairs, course_of, surprise, unlikeness
+from roadsight.scan.motion import STILL_SPEED, Array, at_edge, cheapest_pairs, course_of, surprise, unlikeness
 
 LONGEST_MOVING_GAP = 3.0  # seconds
+LONGEST_HANDOVER = 0.7
 LONGEST_PARKED_GAP = 600.0
-STILL_SPEED = 0.35  # box sizes a second
 MOST_COST = 8.0
 
 
@@ -38,7 +38,10 @@ def link(earlier: Sequence[Track], later: Sequence[Track], shift: float = 0.0) -
     parked = stayed & (overlap > 0.45) & (gaps <= LONGEST_PARKED_GAP)
     # The sooner track is cheaper, so that a vehicle hidden many times is chained in order.
     costs = np.where(parked, np.minimum(costs, 4 * (1 - overlap) + 16 * unlike + 0.3 * np.log1p(gaps.clip(0))), costs)
-    costs[gaps <= 1e-6] = np.inf
+    # A track that starts on another just before that one ends has taken its vehicle over.
+    taken_over = (gaps >= -LONGEST_HANDOVER) & (overlap > 0.3) & ~at_edge(starts[:, 1:])
+    taken_over &= np.array([track.span[1] for track in later]) + shift > ends[:, :1]
+    costs = np.where(gaps > 1e-6, costs, np.where(taken_over, 6 * (1 - overlap) + 14 * unlike, np.inf))
     costs[(np.abs(gaps) <= 1e-6) & (overlap > 0.95)] = 0  # neighbouring stretches share a frame
     costs[np.array([t.span[0] for t in earlier])[:, None] > starts[:, 0] + 1e-6] = np.inf
     return cheapest_pairs(costs, MOST_COST)

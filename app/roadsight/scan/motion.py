@@ -9,7 +9,9 @@ from roadsight.records import Floats
 
 Array = NDArray[np.float64]
 WOBBLE = 0.11  # box sizes by which a centre wanders between two detections
-UNKNOWN_SPEED = 3.0  # box sizes a second
+EDGE = 0.008  # of the frame
+TURNING_BACK = 6.0  # the surprise when a vehicle that was leaving grows again; as a rule another is coming in
+UNKNOWN_SPEED, STILL_SPEED = 3.0, 0.35  # box sizes a second
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,19 +23,29 @@ class Course:
     velocity: Array  # of the centre, a second
     growth: float  # of the logarithm of its size, a second
     doubt: float  # of the velocity, in box sizes a second
+    leaving: bool = False  # the edge of the frame is swallowing it
 
     @property
     def speed(self) -> float:
         """In box sizes a second."""
         return float(np.hypot(*(self.velocity / self.box[2:])))
 
+    @property
+    def standing(self) -> bool:
+        return self.doubt < UNKNOWN_SPEED and self.speed < STILL_SPEED
+
 
 def centres(boxes: Array) -> Array:
     return boxes[..., :2] + boxes[..., 2:] / 2
 
 
-def at_edge(boxes: Array, margin: float = 0.008) -> NDArray[np.bool_]:
-    return np.asarray((np.minimum(boxes[..., :2], 1 - boxes[..., :2] - boxes[..., 2:]) < margin).any(axis=-1))
+def cut_sides(boxes: Array, margin: float = EDGE) -> NDArray[np.bool_]:
+    """Whether the frame cuts each box's width, and its height."""
+    return np.asarray(np.minimum(boxes[..., :2], 1 - boxes[..., :2] - boxes[..., 2:]) < margin)
+
+
+def at_edge(boxes: Array, margin: float = EDGE) -> NDArray[np.bool_]:
+    return np.asarray(cut_sides(boxes, margin).any(axis=-1))
 
 
 def course_of(detections: Array, window: float = 0.65) -> Course:
@@ -51,7 +63,9 @@ def course_of(detections: Array, window: float = 0.65) -> Course:
     )
     # In perspective a steady vehicle's picture speeds up as it grows, so the mean velocity lags by that ratio.
     velocity = (centres(box) - centres(earlier)) / elapsed * ratio
-    return Course(seconds, box, velocity, 0.7 * (ratio - 1) / elapsed, 0.25 + 0.07 / abs(elapsed))
+    shrunk = cut_sides(box) & (box[2:] < 0.8 * earlier[2:])
+    leaving = bool((shrunk & ((centres(box) - centres(earlier)) * (centres(box) - 0.5) > 0)).any())
+    return Course(seconds, box, velocity, 0.7 * (ratio - 1) / elapsed, 0.25 + 0.07 / abs(elapsed), leaving)
 
 
 def surprise(courses: list[Course], boxes: Array, seconds: float | Array) -> Array:
@@ -73,7 +87,10 @@ def surprise(courses: list[Course], boxes: Array, seconds: float | Array) -> Arr
     )
     # Heavy tails: a box jumps when another vehicle hides a part of it.
     place, shape = (miss**2).sum(axis=-1) / spread**2, (stretch**2).sum(axis=-1)
-    return np.asarray(4 * np.log1p(place / 6) + 2.5 * np.log1p(shape / 5) + 1.2 * np.log(spread / WOBBLE))
+    back = np.array([[c.leaving] for c in courses]) & (boxes[:, 2:].prod(axis=-1) > 1.4 * known[..., 2:].prod(axis=-1))
+    return np.asarray(
+        4 * np.log1p(place / 6) + 2.5 * np.log1p(shape / 5) + 1.2 * np.log(spread / WOBBLE) + TURNING_BACK * back
+    )
 
 
 def unlikeness(first: Floats, second: Floats) -> Floats:

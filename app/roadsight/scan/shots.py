@@ -1,6 +1,6 @@
 """Chooses a track's best shot and a few other views."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -23,13 +23,30 @@ Placed = TypeVar("Placed", bound=_Placed)
 
 
 def promise(found: Detections, size: tuple[int, int]) -> Floats:
-    """Each box's merit before its pixels are looked at: large, sure, whole and not behind another."""
+    """Each box's merit before its pixels are looked at: large, sure and not behind another."""
     boxes = found.boxes.astype(float)
     areas, bottoms = boxes[:, 2] * boxes[:, 3], boxes[:, 1] + boxes[:, 3]
     in_front = (bottoms > bottoms[:, None]) & (found.scores > 0.35)  # lower in the picture is nearer
     hidden = ((shared_area(boxes, boxes) * in_front).sum(axis=1) / areas).clip(0, 0.8)
-    whole = np.where(at_edge(boxes), 0.4, np.where(at_edge(boxes, 0.02), 0.8, 1))  # a box may stop short of the edge
-    return np.asarray(np.sqrt(areas * size[0] * size[1]) * found.scores**0.7 * (1 - hidden) * whole, np.float32)
+    return np.asarray(np.sqrt(areas * size[0] * size[1]) * found.scores**0.7 * (1 - hidden), np.float32)
+
+
+def steadiness(box: Sequence[float], others: Sequence[Sequence[float]]) -> float:
+    """Below 1 when a box has no company in its track, or outgrows it as one that takes in a neighbour does."""
+    if not others:
+        return 0.9
+    return float(min(1, (1.15 * max(other[2] * other[3] for other in others) / (box[2] * box[3])) ** 0.8))
+
+
+def wholeness(box: Sequence[float], others: Sequence[Sequence[float]]) -> float:
+    """Below 1 at the edge of the frame: far below, unless the box has the shape of one of its track's whole ones."""
+    boxes = np.array([box, *others])
+    near = at_edge(boxes, 0.02)  # a cut vehicle's box may stop short of the edge
+    if not near[0]:
+        return 1.0
+    ratios = boxes[0, 2] / boxes[0, 3] * boxes[~near, 3] / boxes[~near, 2]
+    in_view = np.minimum(ratios, 1 / ratios).max(initial=0)
+    return float(max(0.4 if at_edge(boxes[0]) else 0.8, 0.97 * in_view))
 
 
 def same_view(first: Box, second: Box) -> bool:

@@ -1,42 +1,24 @@
 """Scans one stretch of video."""
 
-from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from roadsight.boxes import Detections
-from roadsight.footage.stills import encode
 from roadsight.footage.survey import frame_interval
-from roadsight.footage.video import Frame, read_frames, shown_times
+from roadsight.footage.video import read_frames, shown_times
 from roadsight.networks.detector import Detector
-from roadsight.records import Box, Picture, Scanned, Shot, Span, Stretch, Times, Track
-from roadsight.scan.appearance import LOOK_SIZE, cut, is_monochrome, look_of, sharpness
+from roadsight.records import Scanned, Span, Stretch, Times, Track
+from roadsight.scan.appearance import LOOK_SIZE, cut, look_of
 from roadsight.scan.linking import chains
 from roadsight.scan.motion import at_edge, centres
-from roadsight.scan.shots import best_views, promise, same_view
-from roadsight.scan.tracker import Followed, Tracker
+from roadsight.scan.picker import Picker
+from roadsight.scan.shots import best_views
+from roadsight.scan.tracker import Tracker
 from roadsight.scan.watcher import Watcher
 
 SAMPLE_INTERVAL = 0.2  # seconds; half a second in view gives at least two detections
 SMALLEST_VEHICLE = 24  # pixels on the longer side; a smaller one cannot be told from any other
 SHORTEST_GAP = 1.0  # seconds with no frame that count as a gap in the coverage
-
-
-@dataclass(frozen=True, slots=True)
-class Candidate:
-    """A shot that is not yet encoded, since most are beaten by a later one."""
-
-    seconds: float
-    box: Box
-    merit: float
-    crop: Picture
-    frame: Picture  # a thumbnail
-
-    def as_shot(self) -> Shot:
-        return Shot(self.seconds, self.box, self.merit, is_monochrome(self.frame, self.crop), encode(self.crop))
 
 
 def sample_times(times: Times) -> Times:
@@ -52,24 +34,22 @@ def covered_spans(seen: Times, interval: float, end: float) -> list[Span]:
 
 def scan_stretch(path: Path, stretch: Stretch, detector: Detector) -> Scanned:
     wanted, interval = sample_times(shown_times(stretch)), frame_interval(stretch.times)
-    watcher, tracker, seen = Watcher(detector), Tracker(), []
-    candidates: dict[Followed, list[Candidate]] = defaultdict(list)
-    for frame in read_frames(path, stretch, wanted):
+    tracker, picker, seen = Tracker(), Picker(), []
+    for frame, sight in Watcher(detector).watch(read_frames(path, stretch, wanted), stretch.end):
         seen.append(frame.seconds)
-        if (result := watcher.look(frame, whole=frame.seconds == stretch.end)) is None:
+        if sight is None:
             tracker.hold(frame.seconds)
             continue
-        found, fresh = result
+        found, fresh = sight
         pixels = found.boxes * np.array(frame.size * 2, np.float32)
         looks = np.array([look_of(cut(frame.picture, box)) for box in pixels], np.float32).reshape(-1, LOOK_SIZE)
         owners = tracker.update(frame.seconds, frame.size, found, fresh, looks)
-        _offer(
-            frame, found, {row: track for row, track in owners.items() if fresh[row] or not track.scores}, candidates
-        )
-    followed, tracks = tracker.finish(), []
+        picker.offer(frame, found, {row: track for row, track in owners.items() if fresh[row] or not track.scores})
+    followed, candidates, tracks = tracker.finish(), picker.finish(), []
     pieces = [Track(np.array(track.rows), np.array([track.first_look, track.look]), False, []) for track in followed]
     for chain in chains(pieces):
         rows = np.vstack([pieces[number].detections for number in chain])
+        rows = rows[np.unique(rows[:, 0], return_index=True)[1]]  # the pieces may overlap in time
         views = best_views(view for number in chain for view in candidates[followed[number]])
         scores = [score for number in chain for score in followed[number].scores]
         convincing = max(views[0].box[2:]) >= SMALLEST_VEHICLE and _is_convincing(rows, scores, interval)
@@ -79,24 +59,6 @@ def scan_stretch(path: Path, stretch: Stretch, detector: Detector) -> Scanned:
             tracks.append(Track(_thinned(rows), looks, convincing, shots))
     lost = (len(wanted) - len(seen)) * max(SAMPLE_INTERVAL, interval)
     return Scanned(tracks, covered_spans(np.array(seen), interval, stretch.end), lost)
-
-
-def _offer(
-    frame: Frame, found: Detections, owners: dict[int, Followed], candidates: dict[Followed, list[Candidate]]
-) -> None:
-    merits, thumbnail = promise(found, frame.size) * (0.5 if frame.damaged else 1), None
-    for row, track in owners.items():
-        pixels = found.boxes[row] * np.array(frame.size * 2, np.float32)
-        x, y, width, height = (round(float(value), 1) for value in pixels)
-        box = x, y, width, height
-        if any(view.merit >= merits[row] and same_view(view.box, box) for view in candidates[track]):
-            continue
-        crop = cut(frame.picture, pixels)
-        thumbnail = np.asarray(cv2.resize(frame.picture, (64, 64))) if thumbnail is None else thumbnail
-        merit = float(merits[row]) * track.steadiness() * min(1, sharpness(crop)) ** 0.3
-        candidates[track] = best_views(
-            [*candidates[track], Candidate(frame.seconds, box, merit, crop.copy(), thumbnail)]
-        )
 
 
 def _is_convincing(rows: Times, scores: list[float], interval: float) -> bool:

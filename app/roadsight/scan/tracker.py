@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from roadsight.boxes import Detections, iou
+from roadsight.boxes import Detections, iou, shared_area
 from roadsight.records import Floats
 from roadsight.scan.motion import Course, at_edge, cheapest_pairs, course_of, surprise, unlikeness
 
@@ -13,6 +13,15 @@ STARTS_A_TRACK = 0.22
 PATIENCE = 1.0  # seconds unseen after which a track ends; linking may still join it to a later one
 MOST_COST = 7.5
 LOOK_WEIGHT = 14.0
+DOUBLE_OVERLAP = 0.35
+PART_INSIDE, SUREST_PART = 0.7, 0.5
+
+
+def doubles(found: Detections) -> NDArray[np.bool_]:
+    """The boxes that lie mostly on a surer one: a second box on its vehicle, a part of it, or one nearly hidden."""
+    boxes, scores = found.boxes, found.scores[:, None]
+    part = (shared_area(boxes, boxes) > PART_INSIDE * boxes[:, 2:3] * boxes[:, 3:]) & (scores < SUREST_PART)
+    return np.asarray(((part | (iou(boxes, boxes) > DOUBLE_OVERLAP)) & (scores < scores.T)).any(axis=1))
 
 
 @dataclass(eq=False, slots=True)
@@ -22,11 +31,6 @@ class Followed:
     course: Course = field(init=False)
     rows: list[tuple[float, ...]] = field(default_factory=list)  # as in Track.detections
     scores: list[float] = field(default_factory=list)  # of the frames where the detector really ran on it
-
-    def steadiness(self) -> float:
-        """Below 1 when the latest box has no company or has suddenly grown, as one that takes in a neighbour does."""
-        areas = [row[3] * row[4] for row in self.rows[-3:]]
-        return min(1, (1.15 * max(areas[:-1]) / areas[-1]) ** 0.8) if len(areas) > 1 else 0.9
 
     def add(self, row: tuple[float, ...]) -> None:
         self.rows.append(row)
@@ -46,7 +50,7 @@ class Tracker:
     def update(
         self, seconds: float, size: tuple[int, int], found: Detections, fresh: NDArray[np.bool_], looks: Floats
     ) -> dict[int, Followed]:
-        """The track that each detection now belongs to, by its row."""
+        """The track that each detection now belongs to, by its row. A double carries a track on, but is left out."""
         self._catch_up()
         self._active = [t for t in self._active if t.course.seconds >= min(seconds - PATIENCE, self._previous)]
         boxes, owners, self._previous = found.boxes.astype(float), {}, seconds
@@ -57,19 +61,22 @@ class Tracker:
             costs += LOOK_WEIGHT * (1 - 0.4 * cut) * unlikeness(np.array([track.look for track in self._active]), looks)
             costs += 8 * (0.4 - found.scores).clip(0)  # a faint box must fit better
             owners = {column: self._active[row] for row, column in cheapest_pairs(costs, MOST_COST)}
-        for row in map(int, np.flatnonzero(found.scores >= STARTS_A_TRACK)):
-            if row not in owners and iou(boxes[[row]], boxes[list(owners)]).max(initial=0) < 0.5:
+        # A box on a standing vehicle that fits it badly is that vehicle, half hidden by one that is passing.
+        standing = [t.course.box for t in self._active if t.course.standing and seconds - t.course.seconds < PATIENCE]
+        double = doubles(found)
+        for row in sorted(set(np.flatnonzero((found.scores >= STARTS_A_TRACK) & ~double).tolist()) - set(owners)):
+            if iou(boxes[[row]], np.vstack([boxes[list(owners)], *standing])).max(initial=0) < 0.5:
                 owners[row] = track = Followed(looks[row], looks[row])
                 self._active.append(track)
                 self.tracks.append(track)
         for row, track in owners.items():
             score = float(found.scores[row])
             track.add((seconds, *boxes[row], score, *size))
-            if fresh[row]:
+            if fresh[row] and not double[row]:
                 track.scores.append(score)
                 track.look = track.look + 0.7 * score * (looks[row] - track.look)
                 track.first_look = track.look if len(track.scores) <= 3 else track.first_look
-        return owners
+        return {row: track for row, track in owners.items() if not double[row]}
 
     def finish(self) -> list[Followed]:
         self._catch_up()

@@ -61,7 +61,7 @@ def train_models(sets: list[DataSet], out: Path, *, detector_steps: int, encoder
 
 def write_detector(network: torch.nn.Module, sets: list[DataSet], out: Path, steps: int) -> None:
     work, random = out / "work", np.random.default_rng(0)
-    export(network, out / DETECTOR, 256, ["boxes"], {2: "height", 3: "width"})
+    export(network, out / DETECTOR, 256, ["boxes"], {0: "batch", 2: "height", 3: "width"})
     crops = [
         training_crop(frame, data, 416, random)[0]
         for data in sets
