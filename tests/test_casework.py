@@ -41,7 +41,8 @@ def test_mix_mode_finds_the_model_in_another_colour(case, red_car):
     ({"directions": ["left"]}, ["blue"]),
     ({"motion": "parked"}, ["white"]),
     ({"types": ["bus"]}, []),
-    ({"views": ["rear"]}, []),
+    ({"views": ["front-side"]}, []),
+    ({"views": ["side"]}, ["red", "blue", "white", "red"]),
     ({"region": Region("gate", (0.4, 0.7, 0.2, 0.25))}, ["blue"]),
 ])  # fmt: skip
 def test_filters_work_with_no_probe(case, filters, colours):

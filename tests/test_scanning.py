@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from conftest import FAST, sightings
-from drawing import Car, scene, write_video
+from drawing import Car, portrait, scene, write_video
 from roadsight import Case, Query
 from roadsight.boxes import Detections, iou
 from roadsight.bundled import MODELS
 from roadsight.footage.survey import survey
 from roadsight.networks.detector import Detector
 from roadsight.records import Track
+from roadsight.scan.appearance import is_mostly_flat
 from roadsight.scan.linking import chains
 from roadsight.scan.motion import cheapest_pairs
 from roadsight.scan.shots import promise, steadiness, wholeness
@@ -162,6 +163,10 @@ def test_frames_in_batches_as_on_a_gpu_give_the_same_tracks(tmp_path):
         tracks = scan_stretch(video, survey(video).stretches[0], detector).tracks
         spans.append([track.span for track in tracks if track.convincing])
     assert len(spans[0]) == 2 and np.allclose(*spans, atol=0.21)
+
+
+def test_a_road_marking_is_mostly_flat_and_a_car_in_fog_is_not():
+    assert is_mostly_flat(scene([])[200:280, 530:600]) and not is_mostly_flat(portrait("white") // 8 + 180)
 
 
 def test_a_box_behind_another_promises_less():

@@ -93,7 +93,7 @@ def test_a_few_steps_give_models_on_which_onnx_and_torch_agree(tmp_path, large_m
         encoder_steps=3,
         seed=0,
     )
-    images = torch.rand(1, 3, 128, 128)
+    images = torch.rand(1, 3, 160, 160)
     for name, network, prefix, output, pick in (
         ("detector", DetectorNetwork(), "module.", 0, lambda seen: seen),
         ("small-encoder", Trunk(), "module.trunk.", 3, lambda seen: seen["classes"]),

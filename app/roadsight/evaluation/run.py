@@ -62,6 +62,7 @@ def ablations(default: Variant) -> dict[str, Variant]:
         "Large encoder alone": adding(large_weight=1),
         "Both, summed": plain,
         "+ camera means": adding(camera_means=True),
+        "+ view means": adding(view_means=True),
         "+ query expansion within a search": adding(expansion_reach=0.7),
         "+ query expansion over all queries": replace(plain, expansion_reach=0.5),
         "+ diffusion": adding(diffusion=Methods().diffusion),

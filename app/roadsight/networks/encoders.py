@@ -11,7 +11,7 @@ from roadsight.networks.towers import TextTower, VisionTower, square
 from roadsight.records import Floats, Picture
 from roadsight.templates import WIDTHS, Description, probabilities, unit
 
-SMALL_SIDE = 128
+SMALL_SIDE = 160
 SMALL_OUTPUTS = ["identity", "grey", "shape", "classes", "attention"]
 RANGE_PREFIX = "range."
 

@@ -30,6 +30,12 @@ def sharpness(crop: Picture) -> float:
     return float(cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))[1][0, 0] / (cv2.meanStdDev(grey)[1][0, 0] + 10))
 
 
+def is_mostly_flat(crop: Picture) -> bool:
+    """As a road with a marking on it is. Judged against the crop's own contrast, so that fog does not count."""
+    grey = cv2.cvtColor(cv2.resize(crop, (24, 24), interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY).astype(float)
+    return bool(np.median(np.abs(grey - np.median(grey))) < 0.2 * grey.std())
+
+
 def _chroma(picture: Picture) -> Floats:
     small = cv2.resize(cv2.resize(picture, (64, 64)), (32, 32), interpolation=cv2.INTER_AREA)
     return np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2YCrCb).reshape(-1, 3)[:, 1:] - np.float32(128))

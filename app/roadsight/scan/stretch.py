@@ -8,10 +8,10 @@ from roadsight.footage.survey import frame_interval
 from roadsight.footage.video import read_frames, shown_times
 from roadsight.networks.detector import Detector
 from roadsight.records import Scanned, Span, Stretch, Times, Track
-from roadsight.scan.appearance import LOOK_SIZE, cut, look_of
+from roadsight.scan.appearance import LOOK_SIZE, cut, is_mostly_flat, look_of
 from roadsight.scan.linking import chains
 from roadsight.scan.motion import at_edge, centres
-from roadsight.scan.picker import Picker
+from roadsight.scan.picker import Candidate, Picker
 from roadsight.scan.shots import best_views
 from roadsight.scan.tracker import Tracker
 from roadsight.scan.watcher import Watcher
@@ -52,7 +52,7 @@ def scan_stretch(path: Path, stretch: Stretch, detector: Detector) -> Scanned:
         rows = rows[np.unique(rows[:, 0], return_index=True)[1]]  # the pieces may overlap in time
         views = best_views(view for number in chain for view in candidates[followed[number]])
         scores = [score for number in chain for score in followed[number].scores]
-        convincing = max(views[0].box[2:]) >= SMALLEST_VEHICLE and _is_convincing(rows, scores, interval)
+        convincing = _is_convincing(rows, scores, views[0], interval)
         if convincing or rows[0, 0] == wanted[0] or rows[-1, 0] == wanted[-1]:
             looks = np.array([pieces[chain[0]].looks[0], pieces[chain[-1]].looks[1]])
             shots = [view.as_shot() for view in views]
@@ -61,15 +61,18 @@ def scan_stretch(path: Path, stretch: Stretch, detector: Detector) -> Scanned:
     return Scanned(tracks, covered_spans(np.array(seen), interval, stretch.end), lost)
 
 
-def _is_convincing(rows: Times, scores: list[float], interval: float) -> bool:
+def _is_convincing(rows: Times, scores: list[float], view: Candidate, interval: float) -> bool:
     """Signs and shadows stand still, so a box that travels is believed on less evidence."""
+    if max(view.box[2:]) < SMALLEST_VEHICLE:
+        return False
     travelled = (np.ptp(centres(rows[:, 1:5]), axis=0) / np.median(rows[:, 3:5], axis=0)).max() > 0.7
     best = np.sort(scores)[::-1]
     if len(best) < 2:  # a lone box at the edge is as a rule the first or last glimpse of a vehicle that has a track
         return bool(
             best.sum() >= 0.4 if interval > 2 * SAMPLE_INTERVAL else best.sum() >= 0.6 and not at_edge(rows[0, 1:5])
         )
-    return bool(best[:3].mean() >= (0.33 if travelled else 0.36) + 0.1 * (len(best) == 2))
+    needed = 0.33 if travelled else 0.5 if is_mostly_flat(view.crop) else 0.36
+    return bool(best[:3].mean() >= needed + 0.1 * (len(best) == 2))
 
 
 def _thinned(rows: Times) -> Times:

@@ -7,10 +7,11 @@ import numpy as np
 from roadsight.records import Floats
 from roadsight.search.request import Methods
 from roadsight.search.scanning import dot_products
-from roadsight.search.scoring import FEWEST_TO_CALIBRATE, View, views_of
-from roadsight.templates import BYTES_A_UNIT, Encoder, Gallery, Indices, Mask, ProbeTemplates, unit
+from roadsight.search.scoring import FEWEST_TO_CALIBRATE, Sort, sorts_of
+from roadsight.templates import BYTES_A_UNIT, VIEW, Encoder, Gallery, Indices, Mask, ProbeTemplates, Rows, unit
 
 MAYBE_THE_SAME = 0.45
+VIEW_DOUBT = 3  # vehicles; a view seen this often has half of its mean taken off
 FEWEST_VEHICLES = 10  # no mean is taken off a camera with fewer; at three times as many, half is
 TRUST_TRACKS_AFTER = 300
 SAMPLE = 2_000  # rows that the means are measured on
@@ -19,17 +20,29 @@ NEAREST_SHARE = 0.05
 SAME_VIEW, SAME_CAMERA = 0.06, 0.08  # what each adds to the score of two different vehicles
 
 
-def camera_means(templates: Floats, cameras: Indices, count: int) -> Floats:
-    """The mean template of each of `count` cameras and, last, of them all, shrunk towards zero when there are few.
+def _votes(alike: Mask) -> tuple[Floats, float]:
+    """Each sighting's vote, and how far their mean is trusted.
 
     Sightings that may be one vehicle share one vote, so a camera that mostly sees the wanted vehicle does not erase it.
     """
+    votes = 1 / alike.sum(axis=1, dtype=np.float32).clip(1)
+    return votes, max(0, votes.sum() - FEWEST_VEHICLES) / (votes.sum() + FEWEST_VEHICLES)
+
+
+def view_means(templates: Floats, views: Floats) -> Floats:
+    """What each view adds to a template, by ridge regression on the views' probabilities."""
+    votes, trust = _votes(templates @ templates.T > MAYBE_THE_SAME)
+    weighted, doubt = views.T * votes, VIEW_DOUBT * np.eye(views.shape[1])
+    return np.asarray(trust * np.linalg.solve(weighted @ views + doubt, weighted @ templates), np.float32)
+
+
+def camera_means(templates: Floats, cameras: Indices, count: int) -> Floats:
+    """The mean template of each of `count` cameras and, last, of them all, shrunk when there are few."""
     alike = templates @ templates.T > MAYBE_THE_SAME
     groups = [cameras == camera for camera in np.unique(cameras)] + [np.ones(len(cameras), bool)]
     means = np.zeros((count + 1, templates.shape[1]), np.float32)
     for place, members in zip([*np.unique(cameras), count], groups, strict=True):
-        votes = 1 / alike[members][:, members].sum(axis=1).clip(1)
-        trust = max(0, votes.sum() - FEWEST_VEHICLES) / (votes.sum() + FEWEST_VEHICLES)
+        votes, trust = _votes(alike[members][:, members])
         means[place] = trust * votes @ templates[members] / max(1, votes.sum())
     return means
 
@@ -75,34 +88,44 @@ class Adapted:
         )
         enough = len(described["large"]) >= min(FEWEST_TO_CALIBRATE, len(described["small"]))
         self.large = gallery.described["large"] & enough  # too few cannot put the others on their scale
+        self._views = Rows([part[:, VIEW] for part in gallery.classes.parts])
         self.rankable = gallery.listed & gallery.described["small"]
         self._means, self._whitening = cache(self._measure_means), cache(self._measure_whitening)
-        self._sorts = cache(lambda kind, large, grey: views_of(kind, self.large & large, gallery.monochrome | grey))
+        self._sorts = cache(lambda kind, large, grey: sorts_of(kind, self.large & large, gallery.monochrome | grey))
         self.sample = cache(lambda *how: self.templates(self.calibration, *how))
 
     def cameras_of(self, rows: Indices) -> Indices:
         return self._cameras[self.gallery.sources[rows]]
 
+    def views_of(self, rows: Indices) -> Floats:
+        return np.asarray(self._views[rows] * np.float32(1 / 255))
+
     def sides(self, probe: ProbeTemplates, rows: Indices) -> tuple[Mask, Mask]:
         """For the probe and each row: whether the large encoder described both, and whether either is monochrome."""
         return self.large[rows] & ("large" in probe.descriptions), self.gallery.monochrome[rows] | probe.monochrome
 
-    def sorts(self, probe: ProbeTemplates, kind: str) -> dict[View, Mask]:
+    def sorts(self, probe: ProbeTemplates, kind: str) -> dict[Sort, Mask]:
         """Every row, by how it is compared with the probe."""
         return self._sorts(kind, "large" in probe.descriptions, probe.monochrome)
 
-    def _measure_means(self, kind: str, encoder: Encoder) -> Floats:
+    def _measure_means(self, kind: str, encoder: Encoder, by_view: bool, by_camera: bool) -> tuple[Floats, Floats]:
+        """The views' means, and the cameras' means of what is left."""
         rows = self._samples[encoder]
-        templates = unit(self.gallery.templates[encoder][kind][rows].astype(np.float32))
-        return camera_means(templates, self.cameras_of(rows), self._cameras.max() + 1)
+        templates, views = unit(self.gallery.templates[encoder][kind][rows].astype(np.float32)), self.views_of(rows)
+        of_views = by_view * view_means(templates, views)
+        of_cameras = camera_means(templates - views @ of_views, self.cameras_of(rows), self._cameras.max() + 1)
+        return of_views, by_camera * of_cameras
 
     def _measure_whitening(self, encoder: Encoder) -> Floats | None:
         drifts = self.gallery.templates[encoder]["drift"][self._samples[encoder]].astype(np.float32)
         return track_whitening(drifts[drifts.any(axis=1)]) if drifts.any() else None
 
-    def _adapt(self, own: Floats, cameras: Indices, kind: str, encoder: Encoder, methods: Methods) -> Floats:
-        if methods.camera_means and kind != "shape":
-            own -= self._means(kind, encoder)[cameras]
+    def _adapt(
+        self, own: Floats, views: Floats, cameras: Indices, kind: str, encoder: Encoder, methods: Methods
+    ) -> Floats:
+        if kind != "shape":
+            of_views, of_cameras = self._means(kind, encoder, methods.view_means, methods.camera_means)
+            own -= views @ of_views + of_cameras[cameras]
         if methods.track_whitening and kind == "identity" and (matrix := self._whitening(encoder)) is not None:
             own = own @ matrix
         own /= np.sqrt(np.einsum("nd,nd->n", own, own)).clip(1e-6)[:, None]
@@ -111,11 +134,11 @@ class Adapted:
     def probe(self, probe: ProbeTemplates, kind: str, encoder: Encoder, methods: Methods) -> Floats:
         """Its camera is not known, so the mean of them all is taken off."""
         own = np.array([getattr(probe.descriptions[encoder], kind)])
-        return np.asarray(self._adapt(own, np.array([-1]), kind, encoder, methods)[0])
+        return np.asarray(self._adapt(own, probe.classes[None, VIEW], np.array([-1]), kind, encoder, methods)[0])
 
     def templates(self, rows: Indices, kind: str, encoder: Encoder, methods: Methods) -> Floats:
         own = self.gallery.templates[encoder][kind][rows] * np.float32(1 / BYTES_A_UNIT)
-        return self._adapt(own, self.cameras_of(rows), kind, encoder, methods)
+        return self._adapt(own, self.views_of(rows), self.cameras_of(rows), kind, encoder, methods)
 
     def stored_products(
         self, probe: ProbeTemplates, rows: Indices, kind: str, encoder: Encoder, methods: Methods
@@ -123,6 +146,7 @@ class Adapted:
         """Nearly the products of `probe` and `templates`, straight from the stored bytes."""
         own = self.probe(probe, kind, encoder, methods)
         products = dot_products(self.gallery.templates[encoder][kind][rows], own)
-        if methods.camera_means and kind != "shape":
-            products -= (self._means(kind, encoder) @ own)[self.cameras_of(rows)]
+        if kind != "shape":
+            of_views, of_cameras = self._means(kind, encoder, methods.view_means, methods.camera_means)
+            products -= self.views_of(rows) @ (of_views @ own) + (of_cameras @ own)[self.cameras_of(rows)]
         return products

@@ -54,7 +54,7 @@ class ExactScores:
             common = np.float32(methods.commonness) * commonness(with_sample)
             similarity -= common + common[:, None]
         if methods.circumstances and self.kind == "identity":
-            views = np.vstack([probe.classes[VIEW], gallery.classes[rows][:, VIEW] / np.float32(255)])
+            views = np.vstack([probe.classes[VIEW], adapted.views_of(rows)])
             similarity -= circumstantial(views, np.append(-1, adapted.cameras_of(rows)))
         np.fill_diagonal(np.minimum(similarity, 1, out=similarity), 1)
         distances = 1 - np.array([similarity[0], *supports(similarity, methods)])[:, 1:]

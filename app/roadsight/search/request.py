@@ -14,6 +14,7 @@ class Methods:
     large_weight: float = 0.7
     colour_weight: float = 0.3
     camera_means: bool = True
+    view_means: bool = True
     track_whitening: bool = False
     expansion_reach: float = 0.0  # of DBSCAN; 0 turns query expansion off
     circumstances: bool = True  # discount the likeness that comes of sharing a view or a camera
@@ -30,6 +31,7 @@ class Methods:
             self.large_weight,
             self.colour_weight,
             camera_means=False,
+            view_means=False,
             circumstances=False,
             commonness=0,
             diffusion=0,

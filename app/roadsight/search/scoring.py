@@ -10,15 +10,15 @@ from roadsight.records import Floats
 from roadsight.templates import Encoder, Mask
 
 Products = Callable[[str, Encoder], Floats]  # dot products of one kind of template from one encoder
-View = tuple[str, bool]  # the kind of template, and whether the large encoder takes part
+Sort = tuple[str, bool]  # of a pair: the kind of template, and whether the large encoder takes part
 FEWEST_TO_CALIBRATE = 12
 
 
-def views_of(kind: str, large: Mask, grey: Mask) -> dict[View, Mask]:
+def sorts_of(kind: str, large: Mask, grey: Mask) -> dict[Sort, Mask]:
     """Which pairs are compared in which way."""
     kinds = {"identity": ~grey, "grey": grey} if kind == "identity" else {kind: np.ones_like(grey)}
-    views = {(own, both): here & (large if both else ~large) for own, here in kinds.items() for both in (True, False)}
-    return {view: here for view, here in views.items() if here.any()}
+    sorts = {(own, both): here & (large if both else ~large) for own, here in kinds.items() for both in (True, False)}
+    return {sort: here for sort, here in sorts.items() if here.any()}
 
 
 @dataclass(slots=True)
@@ -29,10 +29,10 @@ class Scorer:
 
     kind: str
     large_weight: float
-    scales: dict[View, tuple[float, float]] = field(default_factory=dict)
+    scales: dict[Sort, tuple[float, float]] = field(default_factory=dict)
 
-    def _raw(self, products: Products, view: View) -> Floats:
-        kind, large = view
+    def _raw(self, products: Products, sort: Sort) -> Floats:
+        kind, large = sort
         if not large:
             return products(kind, "small")
         total = products(kind, "large") * np.float32(self.large_weight)
@@ -40,28 +40,28 @@ class Scorer:
         return total
 
     def calibrate(self, products: Products, large: Mask, grey: Mask) -> None:
-        """Give each view's scores the mean and spread of the best view's, measured on the pairs that have both.
+        """Give each sort's scores the mean and spread of the best sort's, measured on the pairs that have both.
 
         The same pairs are on both sides, so a camera that is full of good matches is not levelled down.
         """
-        products, views = cache(products), views_of(self.kind, large, grey)
+        products, sorts = cache(products), sorts_of(self.kind, large, grey)
         if (
-            len(views) < 2
-            or (best := next((v for v, here in views.items() if here.sum() >= FEWEST_TO_CALIBRATE), None)) is None
+            len(sorts) < 2
+            or (best := next((v for v, here in sorts.items() if here.sum() >= FEWEST_TO_CALIBRATE), None)) is None
         ):
             return
-        reference = self._raw(products, best)[views[best]]
-        for view in views.keys() - {best}:
-            if view[1] <= best[1]:
-                own = self._raw(products, view)[views[best]]
+        reference = self._raw(products, best)[sorts[best]]
+        for sort in sorts.keys() - {best}:
+            if sort[1] <= best[1]:
+                own = self._raw(products, sort)[sorts[best]]
                 scale = float(reference.std() / max(own.std(), 1e-6))
-                self.scales[view] = scale, float(reference.mean() - scale * own.mean())
+                self.scales[sort] = scale, float(reference.mean() - scale * own.mean())
 
     def __call__(self, products: Products, large: Mask, grey: Mask) -> Floats:
         products, scores = cache(products), np.zeros(0, np.float32)
-        for view, here in views_of(self.kind, large, grey).items():
-            own = self._raw(products, view)
-            if view in self.scales:
-                own = own * np.float32(self.scales[view][0]) + np.float32(self.scales[view][1])
+        for sort, here in sorts_of(self.kind, large, grey).items():
+            own = self._raw(products, sort)
+            if sort in self.scales:
+                own = own * np.float32(self.scales[sort][0]) + np.float32(self.scales[sort][1])
             scores = np.where(here, own, scores) if scores.size else own
         return scores

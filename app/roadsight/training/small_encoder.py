@@ -30,21 +30,22 @@ GROUPS = {"colour": COLOUR, "type": TYPE, "view": VIEW}
 def augmented(
     picture: Picture, points: Floats, random: Generator, *, jitter: bool, monochrome: bool
 ) -> tuple[Picture, Floats]:
-    """A loosely boxed, perhaps mirrored and partly hidden copy, with its keypoints moved to match."""
-    low, high = random.uniform(-0.03, 0.09, 2), 1 - random.uniform(-0.03, 0.09, 2)
-    warp = np.c_[np.diag(1 / (high - low)), -low / (high - low)]
+    """A loosely boxed and tilted, perhaps mirrored and partly hidden copy, with its keypoints moved to match."""
+    low, high = random.uniform(-0.05, 0.13, 2), 1 - random.uniform(-0.05, 0.13, 2)
+    tilt = (np.eye(2) + random.normal(0, 0.08, (2, 2)) * [[0, 1], [1, 0]]) / (high - low)
+    warp = np.c_[tilt, 0.5 - tilt @ (low + high) / 2]
     if random.random() < 0.5:
         warp[0], points = [0, 0, 1] - warp[0], points[keypoints.MIRRORED]
     scale = np.array([SMALL_SIDE / len(picture)] * 2 + [SMALL_SIDE])
     image = np.asarray(cv2.warpAffine(picture, warp * scale, (SMALL_SIDE,) * 2, borderMode=cv2.BORDER_REPLICATE))
-    image = relight(image, random, gamma=0.25 if jitter else 0.08, gain=0.22 if jitter else 0.08, cast=0.035 * jitter)
+    image = relight(image, random, gamma=0.25 if jitter else 0.08, gain=0.22 if jitter else 0.08, cast=0.045 * jitter)
     if jitter and random.random() < 0.15:
         image = fog(image, random, 0.45)
-    if random.random() < 0.2:
-        (x, y), (width, height) = random.integers(0, SMALL_SIDE - 20, 2), random.integers(12, 50, 2)
+    if random.random() < 0.45:
+        (x, y), (width, height) = (random.uniform([[0.0], [0.1]], [[0.85], [0.45]], (2, 2)) * SMALL_SIDE).astype(int)
         image[y : y + height, x : x + width] = random.integers(40, 200)
     if random.random() < 0.6:
-        image = compress(image, random, random.uniform(0.3, 0.9))
+        image = compress(image, random, random.uniform(0.25, 0.8))
     return grey(image) if monochrome else image, np.c_[points[:, :2] @ warp[:, :2].T + warp[:, 2], points[:, 2]].astype(
         np.float32
     )

@@ -15,8 +15,16 @@ from roadsight.training.projections import fit_templates
 from roadsight.training.small_network import SmallNetwork
 
 # The L2-normalised parts and their weights. The heads that are not named add nothing to these, and are not shipped.
-ENSEMBLE = {"like identity": 1.0, "like grey": 0.6, "like shape": 0.6, "model": 0.5, "soft": 0.7}
-SHRINK = 0.3
+ENSEMBLE = {
+    "like identity": 0.7,
+    "like grey": 0.5,
+    "like shape": 0.6,
+    "model": 0.5,
+    "soft": 1.0,
+    "hard": 0.6,
+    "jitter": 0.6,
+}
+SHRINK = 2.0  # far, since the network knows these crops and they vary less than new ones will
 MOST_COPIES = 12_000
 
 
