@@ -108,7 +108,7 @@ def run(options: Namespace, scratch: Path) -> Iterator[dict[str, object]]:
     with Case.open(folder, create=True) as case:
         case.index([footage])
         hits = case.search(Query(top=0))
-        probes = [case.probe(case.best_shot(hit.sighting.id), crop=True) for hit in hits[:: len(hits) // 7 + 1]]
+        probes = [case.probe(case.best_shot(hit.sighting.id), crop=True) for hit in hits[:: len(hits) // 10 + 1]]
         shots = sum(len(shot.jpeg) for hit in hits for shot in case.shots(hit.sighting.id)) / len(hits)
     (picture := scratch / "probe.jpg").write_bytes(probes[0].picture)
     for total in (1000, options.sightings):

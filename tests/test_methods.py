@@ -92,7 +92,7 @@ def test_a_shared_view_and_a_shared_camera_are_discounted():
 def test_a_sketch_is_read_only_where_the_probe_is_strongest():
     # A level is 0.7 * 200 / sqrt(8), or 49.5. Of eight dimensions two are read: the last is added, the first taken off.
     stored = np.int8([[-100, 90, 0, 0, 0, 0, 0, 50], [50, 0, 0, 0, 0, 0, 127, -127]])
-    assert rough_scores([as_sketch(stored)], [np.float32([-0.5, 0.1, 0, 0, 0, 0, 0.2, 0.8])]).tolist() == [3, -4]
+    assert rough_scores([as_sketch(stored)], [np.float32([-0.5, 0.1, 0, 0, 0, 0, 0.2, 0.8])])[0].tolist() == [3, -4]
 
 
 @given(st.integers(0, 10**6), st.integers(1, 3000), st.floats(0.001, 1))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from roadsight import Query
-from roadsight.search import scanning
+from roadsight.search import candidates, scanning
 from roadsight.search.adaptation import Adapted
 from roadsight.search.filters import passing
 from roadsight.search.ranking import rank
@@ -79,11 +79,16 @@ def crowd():
 @pytest.mark.parametrize("mode", ["identity", "lookalike", "shape"])
 def test_the_quick_pass_keeps_the_exact_top_and_repeats_itself(crowd, mode, monkeypatch):
     monkeypatch.setattr(scanning, "BLOCK", 1000)
+    monkeypatch.setattr(scanning, "SMALL_BLOCK", 700)
+    monkeypatch.setattr(candidates, "SKETCHED_FOR_ONE", 8)
+    monkeypatch.setattr(candidates, "SKETCHED_NEIGHBOURS", 2500)
     quick, again, exact = (ranked(*crowd, Methods(exact=exact), mode=mode, top=100) for exact in (False, False, True))
     assert quick.tolist() == again.tolist() and len(set(quick) & set(exact)) >= 99
 
 
-def test_words_beside_a_picture_keep_the_exact_top(crowd):
+def test_words_beside_a_picture_keep_the_exact_top(crowd, monkeypatch):
+    monkeypatch.setattr(candidates, "SKETCHED_FOR_ONE", 8)
+    monkeypatch.setattr(candidates, "SKETCHED_NEIGHBOURS", 2500)
     words = crowd[0][77].descriptions["large"].text
     quick, exact = (ranked(*crowd, Methods(exact=exact), words=words, top=100) for exact in (False, True))
     assert len(set(quick) & set(exact)) >= 99

@@ -24,6 +24,7 @@ VIEW = slice(TYPE.stop, TYPE.stop + len(VIEWS))
 BYTES_A_UNIT = 200  # no dimension of a template comes near 127 / 200
 SKETCHED = KINDS[:3]
 SKETCH_LEVELS = 3  # on each side of zero
+SKETCH_STEP = 0.7  # of the usual size of a dimension
 CELLS = 32  # across and down the picture, in the bitmap of where a sighting has been
 
 
@@ -66,7 +67,7 @@ def as_bytes(templates: Floats) -> NDArray[np.int8]:
 
 def as_sketch(stored: NDArray[np.int8]) -> NDArray[np.int8]:
     """(width, n): each dimension in a few levels and in one run of memory, so that a search can read only some."""
-    step = 0.7 * BYTES_A_UNIT / stored.shape[1] ** 0.5
+    step = SKETCH_STEP * BYTES_A_UNIT / stored.shape[1] ** 0.5
     levels = np.rint(np.arange(256).astype(np.int8) / step).clip(-SKETCH_LEVELS, SKETCH_LEVELS).astype(np.int8)
     sketch = np.empty(stored.shape[::-1], np.int8)
     for start in range(0, len(stored), 2048):  # a whole matrix is too large to turn in cache

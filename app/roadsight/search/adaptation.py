@@ -1,8 +1,9 @@
 """Adapts templates to a case's own cameras, with no labels."""
 
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from roadsight.records import Floats
 from roadsight.search.request import Methods
@@ -93,6 +94,13 @@ class Adapted:
         self._means, self._whitening = cache(self._measure_means), cache(self._measure_whitening)
         self._sorts = cache(lambda kind, large, grey: sorts_of(kind, self.large & large, gallery.monochrome | grey))
         self.sample = cache(lambda *how: self.templates(self.calibration, *how))
+
+    @cached_property
+    def colour_columns(self) -> list[NDArray[np.int8]]:
+        """Each colour's part of the sketched rows' templates. A monochrome row has none."""
+        colours = self.gallery.colours.parts[0].T.copy()
+        colours[:, self.gallery.monochrome[: self.gallery.sketched]] = 0
+        return list(colours)
 
     def cameras_of(self, rows: Indices) -> Indices:
         return self._cameras[self.gallery.sources[rows]]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from roadsight.query import Query
-from roadsight.records import Box, Floats
+from roadsight.records import Box
 from roadsight.templates import CELLS, COLOUR, TYPE, VIEW, Gallery, Mask
 from roadsight.vocabulary import COLOURS, DIRECTIONS, TYPES, UNKNOWN, VIEWS
 
@@ -26,12 +26,6 @@ def _probability_reaches(
             total += np.minimum(rows[:, column], ~total)  # rounded shares may add up to more than a byte holds
         reached.append(total >= int(level * 255))
     return np.concatenate(reached)
-
-
-def coloured_like(gallery: Gallery, classes: Floats) -> Mask:
-    """The rows that are more likely than not of a colour that `classes` finds plausible."""
-    plausible = [name for name, odds in zip(COLOURS, classes[COLOUR], strict=True) if odds >= PLAUSIBLE]
-    return _probability_reaches(gallery, plausible, COLOURS, COLOUR, 0.5)
 
 
 def passing(gallery: Gallery, query: Query) -> Mask:

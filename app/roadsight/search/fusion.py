@@ -20,15 +20,19 @@ def lookalike(shape: Floats, colour: Floats, colour_weight: float) -> Floats:
     return (1 - colour_weight) * shape + colour_weight * colour
 
 
-def with_colour(
-    scores: Floats, gallery: Gallery, rows: Indices, probe: ProbeTemplates, request: Request, methods: Methods
-) -> Floats:
+def colour_wanted(probe: ProbeTemplates, request: Request, methods: Methods) -> tuple[Floats, float] | None:
+    """The colour template to compare with, and its weight."""
     if request.mode == "lookalike" and not probe.monochrome:
-        wanted, weight = colour_template(probe.classes), methods.colour_weight
-    elif request.mode == "shape" and request.colours is not None:
-        wanted, weight = request.colours, methods.colour_weight / 2  # the filter has done the rest
-    else:
+        return colour_template(probe.classes), methods.colour_weight
+    if request.mode == "shape" and request.colours is not None:
+        return request.colours, methods.colour_weight / 2  # the filter has done the rest
+    return None
+
+
+def with_colour(scores: Floats, gallery: Gallery, rows: Indices, colouring: tuple[Floats, float] | None) -> Floats:
+    if colouring is None:
         return scores
+    wanted, weight = colouring
     colour = np.minimum(4 * dot_products(gallery.colours[rows], wanted / 2), 1)
     colour[gallery.monochrome[rows]] = UNKNOWN_COLOUR
     return lookalike(scores, colour, weight)

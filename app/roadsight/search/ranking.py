@@ -8,12 +8,12 @@ from roadsight.records import Floats
 from roadsight.search.adaptation import Adapted
 from roadsight.search.candidates import candidates, stored_scores
 from roadsight.search.exact import ExactScores
-from roadsight.search.fusion import multi_probe, with_colour, with_words, word_scores
+from roadsight.search.fusion import colour_wanted, multi_probe, with_colour, with_words, word_scores
 from roadsight.search.neighbours import query_expansion
 from roadsight.search.request import Methods, Request
 from roadsight.templates import Indices, ProbeTemplates, unit
 
-SPARE_CANDIDATES = 200  # rows scored exactly, besides twice the number asked for
+SPARE_CANDIDATES = 100  # rows scored exactly, besides twice the number asked for
 SEARCHED_EXACTLY = 4_000  # a gallery up to this size is not narrowed first
 
 
@@ -48,7 +48,7 @@ def rank(adapted: Adapted, request: Request, methods: Methods) -> tuple[Indices,
     exact = ExactScores(adapted, rows, request.kind, methods)
 
     def scored(probe: ProbeTemplates) -> Floats:
-        return with_colour(exact(probe), gallery, rows, probe, request, methods)
+        return with_colour(exact(probe), gallery, rows, colour_wanted(probe, request, methods))
 
     scores = with_words(list(map(scored, probes)), word_scores(gallery, rows, request))
     if request.rejected:

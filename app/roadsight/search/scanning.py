@@ -10,10 +10,11 @@ import simsimd
 from numpy.typing import NDArray
 
 from roadsight.records import Floats
-from roadsight.templates import BYTES_A_UNIT, SKETCH_LEVELS, Indices, Mask, Rows, as_bytes
+from roadsight.templates import BYTES_A_UNIT, SKETCH_LEVELS, SKETCH_STEP, Indices, Mask, Rows, as_bytes
 
 MOST_DIMENSIONS = 127 // SKETCH_LEVELS  # as many as can be summed in a byte
 BLOCK = 1 << 19  # rows whose sums stay in cache
+SMALL_BLOCK = 1 << 17
 SAMPLED = 3_000
 
 
@@ -33,20 +34,32 @@ def all_dot_products(matrix: Rows, template: Floats) -> Floats:
     return np.concatenate(list(_threads().map(partial(dot_products, template=template), blocks)))
 
 
-def rough_scores(sketches: list[NDArray[np.int8]], templates: list[Floats]) -> NDArray[np.int8]:
-    """Roughly in the order of the summed dot products, from only the dimensions in which the templates are strongest.
+def rough_scores(sketches: list[NDArray[np.int8]], templates: list[Floats]) -> tuple[NDArray[np.int8], float]:
+    """Roughly the summed dot products, and what one of their steps is worth.
 
-    Those hold most of a template's length and are of much the same size, so each is just added or subtracted.
+    Only the dimensions in which the templates are strongest are read. Those hold most of a template's length and
+    are of much the same size, so each is just added or subtracted.
     """
     dimensions = [dimension for sketch in sketches for dimension in sketch]
-    strengths = np.concatenate([template / len(template) ** 0.5 for template in templates])
+    strengths = np.concatenate([template * SKETCH_STEP / len(template) ** 0.5 for template in templates])
     strongest = np.argsort(-np.abs(strengths))[: min(MOST_DIMENSIONS, len(strengths) // 4)]
     scores = np.zeros(len(dimensions[0]), np.int8)
     for start in range(0, len(scores), BLOCK):
         sums = scores[start : start + BLOCK]
         for number in strongest:
             (np.add if strengths[number] > 0 else np.subtract)(sums, dimensions[number][start : start + BLOCK], sums)
-    return scores
+    return scores, float(np.abs(strengths[strongest]).mean())
+
+
+def weighted_sum(rows: list[NDArray[Any]], weights: Floats) -> NDArray[np.int16]:
+    """Of rows of bytes, with the weights rounded to whole numbers."""
+    total, term = np.zeros(len(rows[0]), np.int16), np.empty(SMALL_BLOCK, np.int16)
+    for start in range(0, len(total), SMALL_BLOCK):
+        sums = total[start : start + SMALL_BLOCK]
+        for row, weight in zip(rows, np.rint(weights).astype(np.int16), strict=True):
+            if weight:
+                sums += np.multiply(row[start : start + SMALL_BLOCK], weight, out=term[: len(sums)])
+    return total
 
 
 def at_least_the_best(scores: NDArray[Any], among: Mask, count: int) -> Mask:
