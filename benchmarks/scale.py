@@ -69,23 +69,26 @@ def grow(folder: Path, total: int) -> None:
 
 
 def _flat_scan(case: Case, kind: str) -> Callable[[], object]:
+    """Over the templates that the search compares, which for shape include the colour's."""
     gallery = case._catalogue.gallery()
-    index = faiss.IndexFlatIP(sum(WIDTHS[encoder][kind] for encoder in ENCODERS))
+    parts = [gallery.templates[encoder][kind] for encoder in ENCODERS] + [gallery.colours] * (kind == "shape")
+    index = faiss.IndexFlatIP(sum(part.parts[0].shape[1] for part in parts))
     for rows in np.array_split(np.arange(len(gallery.ids)), 20):
-        index.add(
-            block := np.hstack([gallery.templates[encoder][kind][rows] for encoder in ENCODERS], dtype=np.float32)
-        )
+        index.add(block := np.hstack([part[rows] for part in parts], dtype=np.float32))
     return lambda: index.search(block[:1], 100)
 
 
 def _searches(case: Case, probes: list) -> Iterator[dict[str, object]]:
     camera, exact = case.search(Query())[0].sighting.camera, replace(default_methods(case.models), exact=True)
     flat = {kind: _flat_scan(case, kind) for kind in ("identity", "shape", "text")}
+    narrow = Query(cameras=[camera], after=datetime(2000, 1, 1))
     for name, kind, query in (
         ("identity", "identity", Query()),
-        ("identity, one camera and a time", "identity", Query(cameras=[camera], after=datetime(2000, 1, 1))),
+        ("identity, one camera and a time", "identity", narrow),
         ("lookalike", "shape", Query(mode="lookalike")),
-        ("mix-mode", "shape", Query(mode="shape", colours=["red"])),
+        ("lookalike, one camera and a time", "shape", replace(narrow, mode="lookalike")),
+        ("mix-mode, red", "shape", Query(mode="shape", colours=["red"])),
+        ("mix-mode, white", "shape", Query(mode="shape", colours=["white"])),
         ("words", "text", Query(text="white van")),
     ):
         kept, times = [], []

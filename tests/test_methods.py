@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 
 from roadsight.evaluation.measures import FALSE_ACCEPT_RATES, Outcome, roc, summary
 from roadsight.search.adaptation import camera_means, circumstantial, commonness, track_whitening, view_means
+from roadsight.search.fast_scan import FastScan
 from roadsight.search.fusion import lookalike, multi_probe
 from roadsight.search.neighbours import average_linkage, dbscan, diffusion, k_reciprocal, query_expansion
-from roadsight.search.scanning import at_least_the_best, rough_scores
 from roadsight.search.scoring import Scorer
+from roadsight.search.sketches import trait_sketch
 from roadsight.search.tracks import rerank_by_track, temporal_attention, temporal_pooling
-from roadsight.templates import as_sketch, unit
+from roadsight.templates import as_bytes, as_sketch, unit
 
 
 def at_angles(*degrees):
@@ -89,19 +90,27 @@ def test_a_shared_view_and_a_shared_camera_are_discounted():
     assert circumstantial(fronts_and_a_rear, np.array([7, 8, 7, 8]))[0] == pytest.approx([0.12, 0.04, 0.06, -0.02])
 
 
-def test_a_sketch_is_read_only_where_the_probe_is_strongest():
-    # A level is 0.7 * 200 / sqrt(8), or 49.5. Of eight dimensions two are read: the last is added, the first taken off.
-    stored = np.int8([[-100, 90, 0, 0, 0, 0, 0, 50], [50, 0, 0, 0, 0, 0, 127, -127]])
-    assert rough_scores([as_sketch(stored)], [np.float32([-0.5, 0.1, 0, 0, 0, 0, 0.2, 0.8])])[0].tolist() == [3, -4]
+def test_a_sketch_holds_each_dimension_as_one_digit():
+    # A level is 200 / sqrt(4), or 100, so these are the digits 0, 1, 2 and 3.
+    assert as_sketch(np.int8([[-127, -30, 99, 100]])).tolist() == [[0b11_10_01_00]]
 
 
-@given(st.integers(0, 10**6), st.integers(1, 3000), st.floats(0.001, 1))
-def test_a_cut_judged_on_a_sample_never_loses_one_of_the_best(seed, count, share):
+def test_a_trait_is_held_in_sixteen_steps_from_its_least_to_its_most():
+    codes, steps = trait_sketch(np.float32([[-1, 2, 0], [0, 0, 30]]))
+    assert codes.tolist() == [[0], [15], [5 + 16 * 15]] and steps == pytest.approx([0.2, 2])
+
+
+@given(st.integers(0, 10**6), st.integers(200, 3000), st.floats(0.05, 1))
+def test_a_fast_scan_finds_the_best_rows_that_pass_a_filter(seed, size, share):
     random = np.random.default_rng(seed)
-    scores, among = random.integers(-60, 60, 20_000).astype(np.int8), random.random(20_000) < share
-    chosen = at_least_the_best(scores, among, count)
-    assert not (chosen & ~among).any()
-    assert np.sort(scores[chosen])[-count:].tolist() == np.sort(scores[among])[-count:].tolist()
+    stored, probe = as_bytes(unit(random.normal(size=(size, 64)))), unit(random.normal(size=64))
+    among = random.random(size) < share
+    among[-10:] = True
+    scan, scores = FastScan([as_sketch(stored)]), ((stored // 25).clip(-2, 1) @ probe) / 8
+    scan.best(probe / 8, ~among | (np.arange(size) < 10), 10)  # must leave no mark on the next
+    rows = scan.best(probe / 8, among, 10)
+    assert among[rows].all() and len(set(rows)) == 10
+    assert scores[rows].min() > np.sort(scores[among])[-10] - 0.04  # faiss rounds the weights
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from roadsight import Query
-from roadsight.search import candidates, scanning
+from roadsight.search import candidates, ranking
 from roadsight.search.adaptation import Adapted
 from roadsight.search.filters import passing
 from roadsight.search.ranking import rank
@@ -76,25 +76,47 @@ def crowd():
     return [replace(one, monochrome=row % 23 == 5) for row, one in enumerate(described)], cameras
 
 
+@pytest.fixture
+def few_kept(monkeypatch):
+    monkeypatch.setattr(ranking, "SEARCHED_EXACTLY", 5000)
+    monkeypatch.setattr(candidates, "FEWEST_KEPT", 1200)
+    monkeypatch.setattr(candidates, "FOR_A_HIT", 1)
+
+
+@pytest.mark.parametrize("every", [1, 2], ids=["a crowd passes", "few pass"])
 @pytest.mark.parametrize("mode", ["identity", "lookalike", "shape"])
-def test_the_quick_pass_keeps_the_exact_top_and_repeats_itself(crowd, mode, monkeypatch):
-    monkeypatch.setattr(scanning, "BLOCK", 1000)
-    monkeypatch.setattr(scanning, "SMALL_BLOCK", 700)
-    monkeypatch.setattr(candidates, "SKETCHED_FOR_ONE", 8)
-    monkeypatch.setattr(candidates, "SKETCHED_NEIGHBOURS", 2500)
-    quick, again, exact = (ranked(*crowd, Methods(exact=exact), mode=mode, top=100) for exact in (False, False, True))
+def test_the_quick_pass_keeps_the_exact_top_and_repeats_itself(crowd, few_kept, mode, every):
+    request = {"mode": mode, "top": 100, "allowed": np.arange(6000) % every == 0}
+    quick, again, exact = (ranked(*crowd, Methods(exact=exact), **request) for exact in (False, False, True))
     assert quick.tolist() == again.tolist() and len(set(quick) & set(exact)) >= 99
 
 
-def test_words_beside_a_picture_keep_the_exact_top(crowd, monkeypatch):
-    monkeypatch.setattr(candidates, "SKETCHED_FOR_ONE", 8)
-    monkeypatch.setattr(candidates, "SKETCHED_NEIGHBOURS", 2500)
-    words = crowd[0][77].descriptions["large"].text
-    quick, exact = (ranked(*crowd, Methods(exact=exact), words=words, top=100) for exact in (False, True))
+@pytest.mark.parametrize("pictures_asked", [0, 1])
+def test_words_keep_the_exact_top(crowd, few_kept, pictures_asked):
+    (described, cameras), words = crowd, crowd[0][77].descriptions["large"].text
+    request = Request(np.ones(6001, bool), described[:pictures_asked], words=words, top=100)
+    adapted = Adapted(gallery_of(described), np.array(cameras))
+    quick, exact = (rank(adapted, request, Methods(exact=exact))[0] for exact in (False, True))
     assert len(set(quick) & set(exact)) >= 99
 
 
-def test_a_narrow_filter_loses_no_hit(crowd):
+def test_the_quick_pass_allows_for_a_camera_whose_tint_is_the_opposite_of_the_probes(few_kept):
+    cameras = np.arange(6001) % 2
+    described = pictures(np.arange(6001) % 301, cameras, bias=1.0)
+    assert set(range(301, 6001, 602)) <= set(ranked(described, cameras, top=100))
+
+
+def test_in_a_crowd_the_shortlist_is_spent_on_rows_that_pass_the_filter(few_kept):
+    described = pictures([0] * 301 + list(np.arange(5700) % 500), [0] * 6001, noise=1.2)
+    adapted, allowed = Adapted(gallery_of(described[1:]), np.zeros(6000, int)), np.arange(6000) >= 300
+    hits = [
+        rank(adapted, Request(allowed, described[:1], top=100, context=context), Methods(exact=True))[1].tolist()
+        for context in (None, allowed, np.ones(6000, bool))
+    ]
+    assert hits[0] == hits[1] != hits[2]
+
+
+def test_a_narrow_filter_loses_no_hit(crowd, few_kept):
     allowed = np.arange(6000) % 1000 == 7
     assert sorted(ranked(*crowd, allowed=allowed, top=100) - 1) == np.flatnonzero(allowed).tolist()
 

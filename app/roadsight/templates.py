@@ -22,9 +22,8 @@ COLOUR = slice(0, len(COLOURS))
 TYPE = slice(COLOUR.stop, COLOUR.stop + len(TYPES))
 VIEW = slice(TYPE.stop, TYPE.stop + len(VIEWS))
 BYTES_A_UNIT = 200  # no dimension of a template comes near 127 / 200
-SKETCHED = KINDS[:3]
-SKETCH_LEVELS = 3  # on each side of zero
-SKETCH_STEP = 0.7  # of the usual size of a dimension
+Part = tuple[Encoder, str]  # the templates of one kind from one encoder
+SKETCHED: list[Part] = [(encoder, kind) for encoder in ENCODERS for kind in KINDS[:4] if WIDTHS[encoder][kind]]
 CELLS = 32  # across and down the picture, in the bitmap of where a sighting has been
 
 
@@ -65,14 +64,16 @@ def as_bytes(templates: Floats) -> NDArray[np.int8]:
     return np.asarray(np.rint(templates * BYTES_A_UNIT).clip(-127, 127), np.int8)
 
 
-def as_sketch(stored: NDArray[np.int8]) -> NDArray[np.int8]:
-    """(width, n): each dimension in a few levels and in one run of memory, so that a search can read only some."""
-    step = SKETCH_STEP * BYTES_A_UNIT / stored.shape[1] ** 0.5
-    levels = np.rint(np.arange(256).astype(np.int8) / step).clip(-SKETCH_LEVELS, SKETCH_LEVELS).astype(np.int8)
-    sketch = np.empty(stored.shape[::-1], np.int8)
-    for start in range(0, len(stored), 2048):  # a whole matrix is too large to turn in cache
-        sketch[:, start : start + 2048] = levels[stored[start : start + 2048]].T
-    return sketch
+def sketch_step(width: int) -> float:
+    """The usual size of a dimension, which is also the best distance between four even levels."""
+    return float(width**-0.5)
+
+
+def as_sketch(stored: NDArray[np.int8]) -> NDArray[np.uint8]:
+    """Each dimension as a digit from 0 to 3, four to a byte with the first lowest."""
+    levels = np.arange(256).astype(np.int8) // (BYTES_A_UNIT * sketch_step(stored.shape[1]))
+    digits = (levels.clip(-2, 1) + 2).astype(np.uint8)[stored]
+    return np.asarray(digits[:, ::4] | digits[:, 1::4] << 2 | digits[:, 2::4] << 4 | digits[:, 3::4] << 6)
 
 
 def class_bytes(classes: Floats) -> NDArray[np.uint8]:
@@ -124,11 +125,11 @@ class Gallery:
     colours: Rows  # half of each colour template, since one dimension may be all of it
     described: dict[Encoder, Mask]
     templates: dict[Encoder, dict[str, Rows]]  # as as_bytes gives them; zero where not described
-    sketches: dict[Encoder, dict[str, NDArray[np.int8]]]  # as as_sketch gives them, of the first rows only
+    sketches: dict[Part, NDArray[np.uint8]]  # as as_sketch gives them, of the first rows only
 
     @property
     def sketched(self) -> int:
-        return int(self.sketches["small"]["shape"].shape[1])
+        return len(self.sketches["small", "shape"])
 
     def as_probe(self, row: int) -> ProbeTemplates:
         rows, descriptions = np.array([row]), {}
@@ -166,5 +167,5 @@ def gallery_of(described: list[ProbeTemplates]) -> Gallery:
         Rows([as_bytes(colour_template(classes) / 2)]),
         {encoder: np.array([encoder in one.descriptions for one in described]) for encoder in ENCODERS},
         templates,
-        {encoder: {kind: as_sketch(own[kind].parts[0]) for kind in SKETCHED} for encoder, own in templates.items()},
+        {(encoder, kind): as_sketch(templates[encoder][kind].parts[0]) for encoder, kind in SKETCHED},
     )

@@ -25,6 +25,7 @@ from roadsight.templates import Gallery, Indices, Mask, ProbeTemplates
 from roadsight.vocabulary import COLOURS
 
 
+@lru_cache(maxsize=1)
 def default_methods(models: Models) -> Methods:
     return Methods(**json.loads(models.file(FUSION).read_text()))
 
@@ -39,24 +40,24 @@ def _in_place_and_time(gallery: Gallery, footage: Footage, query: Query) -> Mask
     names, known = set(query.cameras), {camera.name for camera in footage.cameras.values()}
     for name in {*names, *([query.region.camera] if query.region else [])} - known:
         raise WrongCallError(f"The case has no camera called '{name}'. It has: {', '.join(sorted(known))}.")
-    windows: dict[int, list[tuple[float, float]]] = {}
+    rows, starts, first, last = _by_source(gallery, footage)
+    passed = np.zeros(len(rows), bool)
     for source in (source for source in footage.sources.values() if not (source.replaced and source.copy_of)):
         name, clock = footage.cameras[source.camera_id].name, footage.clocks[source.id]
         if (not names or name in names) and (not query.region or name == query.region.camera):
             low = clock.seconds_at(unix(query.after, clock.zone)) if query.after and clock.knots else -np.inf
             high = clock.seconds_at(unix(query.before, clock.zone)) if query.before and clock.knots else np.inf
-            windows.setdefault(source.copy_of or source.id, []).append((low, high))
-    passed = np.zeros(len(gallery.ids), bool)
-    for layer in range(max(map(len, windows.values()), default=0)):
-        lows, highs = np.full((2, len(footage.camera_ids)), np.nan, np.float32)
-        for key, own in windows.items():
-            lows[key], highs[key] = own[min(layer, len(own) - 1)]
-        if not (query.after or query.before):
-            return np.asarray((~np.isnan(lows)).take(gallery.sources))
-        passed |= (not query.after or gallery.last >= lows.take(gallery.sources)) & (
-            not query.before or gallery.first <= highs.take(gallery.sources)
-        )
+            own = slice(starts[key := source.copy_of or source.id], starts[key + 1])
+            passed[rows[own][(last[own] >= low) & (first[own] <= high)]] = True
     return passed
+
+
+@lru_cache(maxsize=1)
+def _by_source(gallery: Gallery, footage: Footage) -> tuple[Indices, list[int], Floats, Floats]:
+    """The rows in order of source, where each source's rows start, and the rows' first and last seconds."""
+    rows = np.argsort(gallery.sources, kind="stable")
+    starts = np.searchsorted(gallery.sources[rows], np.arange(len(footage.camera_ids) + 1)).tolist()
+    return rows, starts, gallery.first[rows], gallery.last[rows]
 
 
 @lru_cache(maxsize=1)
@@ -129,9 +130,7 @@ class Searcher:
         if query.confirmed_only:
             allowed &= np.isin(np.arange(len(allowed)), confirmed)
         passed, request = int(np.count_nonzero(allowed)), self._request(query, allowed)
-        missing = [
-            passed - int(np.count_nonzero(allowed & gallery.described[encoder])) for encoder in ("small", "large")
-        ]
+        missing = [0 if own.all() else int(np.count_nonzero(allowed & ~own)) for own in gallery.described.values()]
         first, last = confirmed[allowed[confirmed]], rejected[allowed[rejected]]
         allowed[first] = allowed[last] = False
         refined = replace(request, probes=request.probes + self._stored(confirmed), rejected=self._stored(rejected))

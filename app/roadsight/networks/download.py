@@ -25,6 +25,7 @@ class Published:
 WEIGHTS = Published("model.safetensors", 1500800904, "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b")
 TOKENIZER = Published("tokenizer.json", 34363039, "cb9140fae3ac5122c972d37adf83e1248471a38147ad76f8215c8872c6fd8322")
 FILES = (TOKENIZER, WEIGHTS)
+_USUAL_CACHE = platformdirs.user_cache_dir("roadsight", appauthor=False)
 
 
 class DownloadError(RoadsightError):
@@ -32,7 +33,7 @@ class DownloadError(RoadsightError):
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("ROADSIGHT_CACHE") or platformdirs.user_cache_dir("roadsight", appauthor=False))
+    return Path(os.environ.get("ROADSIGHT_CACHE") or _USUAL_CACHE)
 
 
 def is_fetched(folder: Path) -> bool:

@@ -1,13 +1,11 @@
 """Adapts templates to a case's own cameras, with no labels."""
 
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from roadsight.records import Floats
 from roadsight.search.request import Methods
-from roadsight.search.scanning import dot_products
 from roadsight.search.scoring import FEWEST_TO_CALIBRATE, Sort, sorts_of
 from roadsight.templates import BYTES_A_UNIT, VIEW, Encoder, Gallery, Indices, Mask, ProbeTemplates, Rows, unit
 
@@ -89,18 +87,11 @@ class Adapted:
         )
         enough = len(described["large"]) >= min(FEWEST_TO_CALIBRATE, len(described["small"]))
         self.large = gallery.described["large"] & enough  # too few cannot put the others on their scale
-        self._views = Rows([part[:, VIEW] for part in gallery.classes.parts])
+        self._views = Rows([part[:, VIEW].copy() for part in gallery.classes.parts])
         self.rankable = gallery.listed & gallery.described["small"]
         self._means, self._whitening = cache(self._measure_means), cache(self._measure_whitening)
         self._sorts = cache(lambda kind, large, grey: sorts_of(kind, self.large & large, gallery.monochrome | grey))
         self.sample = cache(lambda *how: self.templates(self.calibration, *how))
-
-    @cached_property
-    def colour_columns(self) -> list[NDArray[np.int8]]:
-        """Each colour's part of the sketched rows' templates. A monochrome row has none."""
-        colours = self.gallery.colours.parts[0].T.copy()
-        colours[:, self.gallery.monochrome[: self.gallery.sketched]] = 0
-        return list(colours)
 
     def cameras_of(self, rows: Indices) -> Indices:
         return self._cameras[self.gallery.sources[rows]]
@@ -124,6 +115,9 @@ class Adapted:
         of_cameras = camera_means(templates - views @ of_views, self.cameras_of(rows), self._cameras.max() + 1)
         return of_views, by_camera * of_cameras
 
+    def means(self, kind: str, encoder: Encoder, methods: Methods) -> tuple[Floats, Floats]:
+        return self._means(kind, encoder, methods.view_means, methods.camera_means)
+
     def _measure_whitening(self, encoder: Encoder) -> Floats | None:
         drifts = self.gallery.templates[encoder]["drift"][self._samples[encoder]].astype(np.float32)
         return track_whitening(drifts[drifts.any(axis=1)]) if drifts.any() else None
@@ -131,30 +125,25 @@ class Adapted:
     def _adapt(
         self, own: Floats, views: Floats, cameras: Indices, kind: str, encoder: Encoder, methods: Methods
     ) -> Floats:
-        if kind != "shape":
-            of_views, of_cameras = self._means(kind, encoder, methods.view_means, methods.camera_means)
-            own -= views @ of_views + of_cameras[cameras]
+        """`own` is on the scale of the stored bytes, and is overwritten."""
+        of_views, of_cameras = self.means(kind, encoder, methods)
+        own -= views @ (BYTES_A_UNIT * of_views)
+        own -= (BYTES_A_UNIT * of_cameras).take(cameras, axis=0)
         if methods.track_whitening and kind == "identity" and (matrix := self._whitening(encoder)) is not None:
             own = own @ matrix
-        own /= np.sqrt(np.einsum("nd,nd->n", own, own)).clip(1e-6)[:, None]
+        own *= 1 / np.sqrt(np.einsum("nd,nd->n", own, own)).clip(1e-4)[:, None]
         return own
 
     def probe(self, probe: ProbeTemplates, kind: str, encoder: Encoder, methods: Methods) -> Floats:
         """Its camera is not known, so the mean of them all is taken off."""
-        own = np.array([getattr(probe.descriptions[encoder], kind)])
-        return np.asarray(self._adapt(own, probe.classes[None, VIEW], np.array([-1]), kind, encoder, methods)[0])
+        own: Floats = getattr(probe.descriptions[encoder], kind)
+        if kind == "shape":
+            return own
+        views, last = probe.classes[None, VIEW], np.array([-1])
+        return np.asarray(self._adapt(BYTES_A_UNIT * own[None], views, last, kind, encoder, methods)[0])
 
     def templates(self, rows: Indices, kind: str, encoder: Encoder, methods: Methods) -> Floats:
-        own = self.gallery.templates[encoder][kind][rows] * np.float32(1 / BYTES_A_UNIT)
-        return self._adapt(own, self.views_of(rows), self.cameras_of(rows), kind, encoder, methods)
-
-    def stored_products(
-        self, probe: ProbeTemplates, rows: Indices, kind: str, encoder: Encoder, methods: Methods
-    ) -> Floats:
-        """Nearly the products of `probe` and `templates`, straight from the stored bytes."""
-        own = self.probe(probe, kind, encoder, methods)
-        products = dot_products(self.gallery.templates[encoder][kind][rows], own)
-        if kind != "shape":
-            of_views, of_cameras = self._means(kind, encoder, methods.view_means, methods.camera_means)
-            products -= self.views_of(rows) @ (of_views @ own) + (of_cameras @ own)[self.cameras_of(rows)]
-        return products
+        own = self.gallery.templates[encoder][kind][rows]
+        if kind == "shape":
+            return np.asarray(own * np.float32(1 / BYTES_A_UNIT))
+        return self._adapt(own.astype(np.float32), self.views_of(rows), self.cameras_of(rows), kind, encoder, methods)

@@ -6,9 +6,10 @@ import numpy as np
 
 from roadsight.records import Floats
 from roadsight.search.adaptation import Adapted, circumstantial, commonness
+from roadsight.search.fusion import Blend
 from roadsight.search.neighbours import average_linkage, diffusion, k_reciprocal
 from roadsight.search.request import Methods
-from roadsight.search.scoring import Scorer
+from roadsight.search.scoring import Scorer, best_first
 from roadsight.templates import VIEW, Indices, ProbeTemplates
 
 SHORTLIST = 128
@@ -31,7 +32,7 @@ class ExactScores:
         self.adapted, self.rows, self.kind, self.methods = adapted, rows, kind, methods
         self._templates = cache(lambda kind, encoder: adapted.templates(rows, kind, encoder, methods))
 
-    def __call__(self, probe: ProbeTemplates) -> Floats:
+    def __call__(self, probe: ProbeTemplates, shortlisted_by: Blend) -> Floats:
         adapted, methods, scorer = self.adapted, self.methods, Scorer(self.kind, self.methods.large_weight)
         own = cache(lambda kind, encoder: adapted.probe(probe, kind, encoder, methods))
         sample_large, sample_grey = adapted.sides(probe, adapted.calibration)
@@ -40,7 +41,7 @@ class ExactScores:
         scores = scorer(lambda *key: self._templates(*key) @ own(*key), large, grey)
         if len(scores) < FEWEST_TO_RERANK:
             return scores
-        short = np.argsort(-scores, kind="stable")[:SHORTLIST]
+        short = best_first(shortlisted_by(scores), self.rows, SHORTLIST)
         rows, gallery = self.rows[short], adapted.gallery
         members = cache(lambda *key: np.vstack([own(*key), self._templates(*key)[short]]))
         large, grey = np.append(large.any(), large[short]), np.append(probe.monochrome, gallery.monochrome[rows])
@@ -59,6 +60,6 @@ class ExactScores:
         np.fill_diagonal(np.minimum(similarity, 1, out=similarity), 1)
         distances = 1 - np.array([similarity[0], *supports(similarity, methods)])[:, 1:]
         reranked = 1 - distances.clip(0).prod(axis=0) ** (1 / len(distances))  # the geometric mean
-        scores -= scores[short[-1]] - reranked.min()  # the rest follow on from the shortlist
+        scores -= (scores[short] - reranked).max()  # the rest follow on from the shortlist
         scores[short] = reranked
         return scores

@@ -1,12 +1,14 @@
 """Joins the scores of shape or identity with those of colour, of other probes, and of words."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from roadsight.records import Floats
 from roadsight.search.request import Methods, Request
-from roadsight.search.scanning import dot_products
-from roadsight.templates import Gallery, Indices, ProbeTemplates, colour_template
+from roadsight.templates import BYTES_A_UNIT, Gallery, Indices, ProbeTemplates, colour_template
 
+Blend = Callable[[Floats], Floats]  # from the rows' scores against one probe, to those scores joined with others
 WORDS_WEIGHT = 0.45
 UNKNOWN_COLOUR = 0.75  # the colour score of a monochrome pair: it may well match
 
@@ -29,18 +31,20 @@ def colour_wanted(probe: ProbeTemplates, request: Request, methods: Methods) -> 
     return None
 
 
-def with_colour(scores: Floats, gallery: Gallery, rows: Indices, colouring: tuple[Floats, float] | None) -> Floats:
+def with_colour(gallery: Gallery, rows: Indices, colouring: tuple[Floats, float] | None) -> Blend:
     if colouring is None:
-        return scores
+        return lambda scores: scores
     wanted, weight = colouring
-    colour = np.minimum(4 * dot_products(gallery.colours[rows], wanted / 2), 1)
+    colour = np.minimum(gallery.colours[rows] @ np.asarray(2 * wanted / BYTES_A_UNIT, np.float32), 1)
     colour[gallery.monochrome[rows]] = UNKNOWN_COLOUR
-    return lookalike(scores, colour, weight)
+    return lambda scores: lookalike(scores, colour, weight)
 
 
 def word_scores(gallery: Gallery, rows: Indices, request: Request) -> Floats | None:
     """What the large encoder has not described has a template of zeros, and so gets an average score."""
-    return None if request.words is None else dot_products(gallery.templates["large"]["text"][rows], request.words)
+    if request.words is None:
+        return None
+    return np.asarray(np.einsum("nd,d->n", gallery.templates["large"]["text"][rows], request.words) / BYTES_A_UNIT)
 
 
 def with_words(scores: list[Floats], said: Floats | None) -> Floats:

@@ -7,11 +7,18 @@ from functools import cache
 import numpy as np
 
 from roadsight.records import Floats
-from roadsight.templates import Encoder, Mask
+from roadsight.templates import Encoder, Indices, Mask
 
 Products = Callable[[str, Encoder], Floats]  # dot products of one kind of template from one encoder
 Sort = tuple[str, bool]  # of a pair: the kind of template, and whether the large encoder takes part
 FEWEST_TO_CALIBRATE = 12
+
+
+def best_first(scores: Floats, ids: Indices, count: int) -> Indices:
+    """The places of the best `count` scores. Equal scores go in order of their ids."""
+    cut = max(0, len(scores) - count)
+    places = np.flatnonzero(scores >= np.partition(scores, cut)[cut])
+    return places[np.lexsort((ids[places], -scores[places]))[:count]]
 
 
 def sorts_of(kind: str, large: Mask, grey: Mask) -> dict[Sort, Mask]:

@@ -32,7 +32,7 @@ from roadsight.templates import (
 Columns = dict[str, NDArray[Any]]
 SNAPSHOT_AFTER = 5_000  # changed sightings
 _BATCH = 20_000
-_SKETCHED = [f"{encoder}_{kind}" for encoder in ENCODERS for kind in SKETCHED]
+_SKETCHED = [f"{encoder}_{kind}" for encoder, kind in SKETCHED]
 _PLAIN = {
     "id": "i8",
     "listed": "?",
@@ -78,7 +78,7 @@ class Catalogue:
                 if taken <= revision:
                     self._base, self._sketches = (
                         {name: np.asarray(np.load(folder / f"{name}{ending}", mmap_mode="r")) for name in names}
-                        for names, ending in ((self._base, ".npy"), (_SKETCHED, ".sketch.npy"))
+                        for names, ending in ((self._base, ".npy"), (_SKETCHED, "_sketch.npy"))
                     )
                     self._taken = self._revision = taken
                     return
@@ -110,7 +110,7 @@ class Catalogue:
             colours=wide["colours"],
             described={encoder: both[encoder] for encoder in ENCODERS},
             templates={encoder: {kind: wide[f"{encoder}_{kind}"] for kind in KINDS} for encoder in ENCODERS},
-            sketches={e: {kind: self._sketches[f"{e}_{kind}"] for kind in SKETCHED} for e in ENCODERS},
+            sketches=dict(zip(SKETCHED, self._sketches.values(), strict=True)),
         )
 
     def _columns(self, rows: list[Any]) -> Columns:
@@ -142,7 +142,7 @@ class Catalogue:
                 values = np.concatenate([self._base[name], self._tail[name]])[listed]
                 np.save(partial / f"{name}.npy", np.asfortranarray(values) if name == "classes" else values)
                 if name in _SKETCHED:
-                    np.save(partial / f"{name}.sketch.npy", as_sketch(values))
+                    np.save(partial / f"{name}_sketch.npy", as_sketch(values))
             shutil.rmtree(current := index / f"{self._name}.{self._revision}", ignore_errors=True)  # if damaged
             partial.rename(current)
             self._forget()

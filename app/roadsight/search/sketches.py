@@ -1,0 +1,80 @@
+"""Scores rows roughly, from their sketches and from traits that add to a score.
+
+A trait is a colour, or a coordinate of the means that adapting takes off. It is held in two digits.
+"""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roadsight.records import Floats
+from roadsight.search.adaptation import Adapted
+from roadsight.search.request import Methods
+from roadsight.templates import BYTES_A_UNIT, VIEW, Indices, Mask, Part, sketch_step
+from roadsight.vocabulary import COLOURS
+
+if TYPE_CHECKING:
+    from roadsight.search.fast_scan import FastScan
+
+TOP_CODE = 15
+TRAITS = 14  # even, to fill whole bytes
+KEPT_JOINED = 3  # sets of parts; each takes 50 to 250 bytes a row
+
+
+@dataclass(frozen=True, slots=True)
+class Weights:
+    """A score, as the sum of a row's dot products with these."""
+
+    templates: dict[Part, Floats]  # those of words come last
+    # For each colour, and last for a monochrome row.
+    colours: Floats = field(default_factory=lambda: np.zeros(len(COLOURS) + 1, np.float32))
+
+
+def trait_sketch(traits: Floats) -> tuple[NDArray[np.uint8], Floats]:
+    """From (traits, n): the rows' codes, two to a byte, and what a step of each code is worth."""
+    raised = traits - traits.min(axis=1, keepdims=True)
+    steps = raised.max(axis=1) / TOP_CODE
+    raised /= steps.clip(1e-9)[:, None]
+    codes = np.rint(raised, out=raised).astype(np.uint8)
+    return (codes[::2] | codes[1::2] << 4).T, steps
+
+
+class Sketches:
+    def __init__(self, adapted: Adapted) -> None:
+        self._adapted, self._joined = adapted, lru_cache(KEPT_JOINED)(self._join)
+
+    def _traits(self, parts: tuple[Part, ...], methods: Methods) -> tuple[Floats, Floats]:
+        """(traits, n), and the direction among the parts' templates that each trait adds, if any."""
+        gallery = self._adapted.gallery
+        traits = np.zeros((TRAITS, gallery.sketched), np.float32)
+        means = [self._adapted.means(kind, encoder, methods) for encoder, kind in parts if kind in ("identity", "grey")]
+        if not means:
+            monochrome = traits[len(COLOURS)] = gallery.monochrome[: gallery.sketched]
+            np.multiply(gallery.colours.parts[0].T, ~monochrome * np.float32(2 / BYTES_A_UNIT), traits[: len(COLOURS)])
+            return traits, np.zeros((TRAITS, 0), np.float32)
+        of_views, of_cameras = map(np.hstack, zip(*means, strict=True))
+        axes = np.linalg.svd(np.vstack([of_views, of_cameras]))[2][:TRAITS]
+        np.matmul(axes @ of_views.T / 255, gallery.classes.parts[0][:, VIEW].T, traits)
+        traits += (axes @ of_cameras.T).take(self._adapted.cameras_of(np.arange(gallery.sketched)), axis=1)
+        return traits, -axes
+
+    def _join(self, parts: tuple[Part, ...], methods: Methods) -> tuple["FastScan", Floats, Floats]:
+        from roadsight.search.fast_scan import FastScan
+
+        traits, directions = self._traits(parts, methods)
+        of_traits, steps = trait_sketch(traits)
+        return FastScan([*(self._adapted.gallery.sketches[part] for part in parts), of_traits]), steps, directions
+
+    def best(self, weights: Weights, methods: Methods, among: Mask, count: int) -> Indices:
+        """About the best `count` of the sketched rows `among`."""
+        among, templates = among[: self._adapted.gallery.sketched], list(weights.templates.values())
+        if np.count_nonzero(among) <= count:
+            return np.flatnonzero(among)
+        scan, steps, directions = self._joined(tuple(weights.templates), methods)
+        of_traits = directions @ np.concatenate(templates)[: directions.shape[1]]
+        of_traits[: len(weights.colours)] += weights.colours
+        of_digits = [*(own * sketch_step(len(own)) for own in templates), np.outer(of_traits * steps, [1, 4]).ravel()]
+        return scan.best(np.concatenate(of_digits, dtype=np.float32), among, count)
