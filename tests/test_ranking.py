@@ -1,6 +1,7 @@
 """Ranking over made-up templates, where the right answer is known."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -116,9 +117,12 @@ def test_in_a_crowd_the_shortlist_is_spent_on_rows_that_pass_the_filter(few_kept
     assert hits[0] == hits[1] != hits[2]
 
 
-def test_a_narrow_filter_loses_no_hit(crowd, few_kept):
+@pytest.mark.parametrize("top", [100, 0])
+def test_a_narrow_filter_loses_no_hit_and_does_not_score_every_row(crowd, few_kept, monkeypatch, top):
+    monkeypatch.setattr(ranking, "ExactScores", spy := Mock(wraps=ranking.ExactScores))
     allowed = np.arange(6000) % 1000 == 7
-    assert sorted(ranked(*crowd, allowed=allowed, top=100) - 1) == np.flatnonzero(allowed).tolist()
+    assert sorted(ranked(*crowd, allowed=allowed, top=top) - 1) == np.flatnonzero(allowed).tolist()
+    assert len(spy.call_args.args[1]) < 2000
 
 
 def test_what_is_like_a_rejected_hit_sinks():

@@ -47,7 +47,7 @@ def rank(adapted: Adapted, request: Request, methods: Methods) -> tuple[Indices,
         among = allowed | (request.context & gallery.described["small"])
     else:
         among = allowed if crowded else allowed | adapted.rankable
-    if large and request.top and not methods.exact:
+    if large and (request.top or not crowded) and not methods.exact:
         rows = candidates(adapted, request, methods, among, crowded=crowded)
     else:
         rows = np.flatnonzero(among)

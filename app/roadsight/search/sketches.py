@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 TOP_CODE = 15
 TRAITS = 14  # even, to fill whole bytes
-KEPT_JOINED = 3  # sets of parts; each takes 50 to 250 bytes a row
+KEPT_JOINED = 3  # sets of parts; each takes 25 to 130 bytes a row
 
 
 @dataclass(frozen=True, slots=True)
