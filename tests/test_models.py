@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import onnx
 import pytest
+import scipy.linalg
 from onnx import numpy_helper
 from onnx.parser import parse_model
 
@@ -19,8 +20,11 @@ from roadsight.boxes import iou
 from roadsight.bundled import MODELS
 from roadsight.networks import download, runtime
 from roadsight.networks.detector import Detector
+from roadsight.networks.encoders import ADAPTER_PREFIX, COLOUR_AXES
 from roadsight.networks.models import Models
 from roadsight.networks.towers import VisionTower
+from roadsight.templates import Description, unit
+from roadsight.vocabulary import COLOURS
 
 
 def test_a_corrupt_or_interrupted_download_is_never_kept(tmp_path):
@@ -61,9 +65,21 @@ def test_a_later_index_completes_a_fast_case_and_words_then_work(case, red_car, 
     assert case.search(Query([case.probe(red_car)], "shape", text="blue car", cameras=["gate"]))[0].score < 1
 
 
+def test_colour_is_added_to_the_large_encoders_identity():
+    encoder, blank = Models().large(), np.zeros(0, np.float32)
+    red, blue = np.eye(24, dtype=np.float32)[[COLOURS.index("red"), COLOURS.index("blue")]]
+    identities = unit(scipy.linalg.null_space(encoder._heads[COLOUR_AXES]).T[:2])
+    first, same, other = (
+        encoder._with_colour(Description(identities[row], blank, blank, blank, classes)).identity
+        for row, classes in ((0, red), (1, red), (1, blue))
+    )
+    assert [first @ same, first @ other] == pytest.approx([0.6**2 / (1 + 0.6**2), 0], abs=1e-3)
+
+
 def test_quantisation_keeps_the_large_encoders_features(large_model):
     crops, encoder = [portrait("red"), portrait("white")[::2, ::2], scene(TRAFFIC, 2.6)], Models().large()
-    assert (encoder._vision(crops) * VisionTower(None)(crops)).sum(axis=2).min() > 0.97
+    in_float = VisionTower(None, encoder._named(ADAPTER_PREFIX))
+    assert (encoder._vision(crops) * in_float(crops)).sum(axis=2).min() > 0.97
 
 
 def test_quantisation_keeps_the_detectors_boxes():

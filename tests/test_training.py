@@ -8,9 +8,13 @@ from PIL import Image
 from drawing import PAINT, Car, portrait, scene
 from roadsight import Models
 from roadsight.networks.runtime import open_session
+from roadsight.networks.siglip import vision_graph
+from roadsight.networks.towers import adapted_weights, as_pixels, square
+from roadsight.templates import unit
 from roadsight.training import keypoints, losses
 from roadsight.training.detector_network import DetectorNetwork
-from roadsight.training.loop import optimise
+from roadsight.training.large_network import AdaptedTower
+from roadsight.training.loop import as_batch, optimise
 from roadsight.training.pipeline import train_models
 from roadsight.training.projections import whitening
 from roadsight.training.recipe import read_data
@@ -31,6 +35,25 @@ def test_soft_margin_triplet():
 def test_label_smoothing():
     loss = losses.label_smoothing(torch.tensor([[0.8, 0.2]]).log(), torch.tensor([0]))
     assert loss.item() == pytest.approx(-0.95 * np.log(0.8) - 0.05 * np.log(0.2))
+
+
+def test_additive_margin():
+    loss = losses.additive_margin(torch.tensor([[4.0, 3.0]]), 2 * torch.eye(2), torch.tensor([0]))
+    assert loss.item() == pytest.approx(np.log1p(np.exp(16 * (0.6 - (0.8 - 0.15)))), rel=1e-4)
+
+
+def test_adapters_change_the_onnx_tower_as_they_do_the_torch_one(large_model):
+    torch.manual_seed(0)
+    tower, crop = AdaptedTower(), square(portrait("red"), 224)
+    with torch.no_grad():
+        frozen = tower(as_batch([crop], torch.device("cpu"))).numpy()
+        for name, part in tower.named_parameters():
+            if name.endswith(".up"):
+                part.normal_(0, 0.03)
+        adapted = tower(as_batch([crop], torch.device("cpu"))).numpy()
+    session = open_session(vision_graph(adapted_weights(tower.adapters()), None))
+    exported = unit(session.run(None, {"pixels": as_pixels([crop], 224)})[0])
+    assert (exported * adapted).sum(axis=2).min() > 0.998 > 0.98 > (exported * frozen).sum(axis=2).min()
 
 
 def test_a_batch_has_as_many_crops_of_each_identity():
@@ -91,6 +114,7 @@ def test_a_few_steps_give_models_on_which_onnx_and_torch_agree(tmp_path, large_m
         out := tmp_path / "out",
         detector_steps=2,
         encoder_steps=3,
+        adapter_steps=1,
         seed=0,
     )
     images = torch.rand(1, 3, 160, 160)
@@ -105,6 +129,7 @@ def test_a_few_steps_give_models_on_which_onnx_and_torch_agree(tmp_path, large_m
         exported = open_session(out / f"{name}.onnx").run(None, {"images": images.numpy()})[output]
         assert exported == pytest.approx(pick(network.eval()(images)).detach().numpy(), rel=1e-3, abs=1e-2)
         assert "| boxes | a local folder | not stated |" in (out / f"{name}.md").read_text()
+    assert np.load(out / "large-heads.npz")["adapter.encoder.layers.0.mlp.fc1.up"].shape == (3072, 16)
     models = Models(out)
     assert [
         np.linalg.norm(encoder([portrait("red")])[0].identity) for encoder in (models.small(), models.large())

@@ -51,6 +51,7 @@ def train(
     ] = None,
     detector_steps: Annotated[int, Option(min=0)] = 34_000,
     encoder_steps: Annotated[int, Option(min=0)] = 20_000,
+    adapter_steps: Annotated[int, Option(min=0)] = 2_500,
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:
     """Train the models that the data allows. Use them with --models DIR."""
@@ -61,7 +62,14 @@ def train(
         raise RoadsightError(f"Training needs {error.name}. Install Roadsight with its `train` extra.") from error
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("roadsight").setLevel(logging.INFO)
-    train_models(read_data(data, root), out, detector_steps=detector_steps, encoder_steps=encoder_steps, seed=seed)
+    train_models(
+        read_data(data, root),
+        out,
+        detector_steps=detector_steps,
+        encoder_steps=encoder_steps,
+        adapter_steps=adapter_steps,
+        seed=seed,
+    )
     say(f"The models and their cards are in {out}.")
 
 

@@ -1,6 +1,7 @@
 """The two encoders: crops in, descriptions out."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,11 +10,13 @@ import numpy as np
 from roadsight.networks.runtime import device, open_session
 from roadsight.networks.towers import TextTower, VisionTower, square
 from roadsight.records import Floats, Picture
-from roadsight.templates import WIDTHS, Description, probabilities, unit
+from roadsight.templates import WIDTHS, Description, colour_template, probabilities, unit
 
 SMALL_SIDE = 160
 SMALL_OUTPUTS = ["identity", "grey", "shape", "classes", "attention"]
-RANGE_PREFIX = "range."
+LARGE_OUTPUTS = ["identity", "grey", "shape", "text", "classes"]
+COLOUR_AXES = "colour axes"  # where each colour lies among the identity template's dimensions
+RANGE_PREFIX, ADAPTER_PREFIX = "range.", "adapter."
 
 
 def descriptions_from(outputs: Mapping[str, Floats]) -> list[Description]:
@@ -40,8 +43,7 @@ class SmallEncoder:
 def apply_heads(features: Floats, heads: Mapping[str, Floats]) -> dict[str, Floats]:
     """Each head is one affine map of the tower's features, with its bias in the last row."""
     flat = features.reshape(len(features), -1)
-    names = ("identity", "grey", "shape", "text", "classes")
-    return {name: flat[:, : len(heads[name]) - 1] @ heads[name][:-1] + heads[name][-1] for name in names}
+    return {name: flat[:, : len(heads[name]) - 1] @ heads[name][:-1] + heads[name][-1] for name in LARGE_OUTPUTS}
 
 
 class LargeEncoder:
@@ -49,14 +51,12 @@ class LargeEncoder:
         self._heads = {name: values.astype(np.float32) for name, values in np.load(file).items()}
         self._threads = threads
 
+    def _named(self, prefix: str) -> dict[str, Floats]:
+        return {name.removeprefix(prefix): values for name, values in self._heads.items() if name.startswith(prefix)}
+
     @cached_property
     def _vision(self) -> VisionTower:
-        ranges = {
-            name.removeprefix(RANGE_PREFIX): values
-            for name, values in self._heads.items()
-            if name.startswith(RANGE_PREFIX)
-        }
-        return VisionTower(ranges, self._threads)
+        return VisionTower(self._named(RANGE_PREFIX), self._named(ADAPTER_PREFIX), self._threads)
 
     @cached_property
     def _text(self) -> TextTower:
@@ -65,7 +65,11 @@ class LargeEncoder:
     def __call__(self, crops: Sequence[Picture]) -> list[Description]:
         # One row at a time, since the order of a matrix product's sums depends on its size.
         rows = [apply_heads(features[None], self._heads) for features in self._vision(crops)] if crops else []
-        return [descriptions_from(row | {"attention": np.zeros(1, np.float32)})[0] for row in rows]
+        return [self._with_colour(*descriptions_from(row | {"attention": np.zeros(1, np.float32)})) for row in rows]
+
+    def _with_colour(self, own: Description) -> Description:
+        """Colour is most of what a front view shares with a rear one, and few identities teach that."""
+        return replace(own, identity=unit(own.identity + colour_template(own.classes) @ self._heads[COLOUR_AXES]))
 
     def read(self, words: str) -> Floats:
         """The template of a witness's words, to compare with `Description.text`."""

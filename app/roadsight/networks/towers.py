@@ -39,6 +39,19 @@ def published_weights() -> Callable[[str], Floats]:
     return safe_open(cache_folder() / WEIGHTS.name, "np").get_tensor  # type: ignore[no-any-return]
 
 
+def adapted_weights(adapters: dict[str, Floats]) -> Callable[[str], Floats]:
+    """With each adapter added to its layer's matrix, so that it costs no time."""
+    published = published_weights()
+
+    def weights(name: str) -> Floats:
+        layer = name.removeprefix("vision_model.").removesuffix(".weight")
+        if f"{layer}.up" not in adapters:
+            return published(name)
+        return published(name) + adapters[f"{layer}.up"] @ adapters[f"{layer}.down"]
+
+    return weights
+
+
 def _built_once(name: str, build: Callable[[], bytes]) -> Path:
     file = cache_folder() / f"{name}-{GRAPH_VERSION}.onnx"
     if not file.exists():
@@ -52,15 +65,15 @@ def _built_once(name: str, build: Callable[[], bytes]) -> Path:
 class VisionTower:
     """Quantised with `ranges` on a CPU; in float on a GPU, or when there are none."""
 
-    def __init__(self, ranges: dict[str, Floats] | None, threads: int = 1) -> None:
+    def __init__(self, ranges: dict[str, Floats] | None, adapters: dict[str, Floats], threads: int = 1) -> None:
         ranges = None if device().gpu else ranges
 
         def build() -> bytes:
             from roadsight.networks.siglip import vision_graph
 
-            return vision_graph(published_weights(), ranges)
+            return vision_graph(adapted_weights(adapters), ranges)
 
-        tag = hashlib.sha256(b"".join(map(bytes, ranges.values()))).hexdigest()[:12] if ranges else "float"
+        tag = hashlib.sha256(b"".join(map(bytes, [*(ranges or {}).values(), *adapters.values()]))).hexdigest()[:12]
         self._session = open_session(_built_once(f"vision-{tag}", build), threads)
 
     def __call__(self, crops: Sequence[Picture]) -> Floats:

@@ -11,7 +11,7 @@ from roadsight.vocabulary import Mode
 class Methods:
     """The steps of ranking. The defaults are the best in docs/accuracy.md."""
 
-    large_weight: float = 0.7
+    large_weight: float = 0.85
     colour_weight: float = 0.3
     camera_means: bool = True
     view_means: bool = True

@@ -11,9 +11,7 @@ from roadsight.evaluation.measures import summary
 from roadsight.evaluation.trial import Trial, Variant
 from roadsight.footage.stills import read_picture
 from roadsight.networks.detector import SURE_IN_A_STILL, Detector
-from roadsight.networks.encoders import apply_heads, descriptions_from
 from roadsight.networks.models import Models
-from roadsight.records import Floats
 from roadsight.search.request import Methods
 from roadsight.templates import ProbeTemplates, fuse_classes
 from roadsight.training.corpus import Corpus
@@ -21,6 +19,7 @@ from roadsight.training.degrade import compress
 from roadsight.training.frames import LabelledFrame
 
 COLOUR_WEIGHTS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+PROBE_EVERY = 4  # of the makes' clean copies
 
 
 def detector_f1(detector: Detector, frames: list[LabelledFrame], *, poor: bool) -> float:
@@ -43,18 +42,16 @@ def detector_f1(detector: Detector, frames: list[LabelledFrame], *, poor: bool) 
     return round(200 * float(right) / max(1, right + wrong + wanted), 1)
 
 
-def held_out_trial(corpus: Corpus, heads: dict[str, Floats], models: Models, label: str) -> Trial | None:
-    """The set-aside copies that have this label. Of makes, clean copies are the probes and poor ones the gallery."""
+def held_out_trial(corpus: Corpus, models: Models, label: str) -> Trial | None:
+    """The set-aside copies that have this label. Of makes, some clean ones are probes and the rest are poor."""
     looks, labelled = corpus.looks(), corpus.labels(label)[corpus.originals] != ""
     rows = np.flatnonzero(corpus.held_out[corpus.originals] & labelled & (looks != "grey"))
-    clean = set(corpus.originals[rows[looks[rows] == "clean"]])
-    rows = rows[[looks[row] == "clean" or corpus.originals[row] not in clean for row in rows]] if len(rows) else rows
+    clean = corpus.originals[rows[looks[rows] == "clean"]][:: PROBE_EVERY if label == "model" else 1]
+    rows = rows[(looks[rows] == "clean") == np.isin(corpus.originals[rows], clean)]
     if not len(rows):
         return None
-    small = models.small()([corpus.copies[row].picture() for row in rows])
-    large = descriptions_from(
-        apply_heads(corpus.features[rows], heads) | {"attention": np.zeros(len(rows), np.float32)}
-    )
+    pictures = [corpus.copies[row].picture() for row in rows]
+    small, large = models.small()(pictures), models.large()(pictures)
     described = [
         ProbeTemplates({"small": s, "large": g}, fuse_classes([s.classes, g.classes]), False)
         for s, g in zip(small, large, strict=True)

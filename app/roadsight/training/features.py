@@ -80,7 +80,7 @@ def calibrate(copies: list[Copy], work: Path) -> dict[str, Floats]:
 
 def large_features(copies: list[Copy], name: str, ranges: dict[str, Floats], work: Path, threads: int) -> Floats:
     """(copies, rows, 768)."""
-    tower, blocks = cache(lambda: VisionTower(ranges, threads)), []
+    tower, blocks = cache(lambda: VisionTower(ranges, {}, threads)), []
     (folder := work / "features" / name).mkdir(parents=True, exist_ok=True)
     for start in range(0, len(copies), BLOCK):
         if not (file := folder / f"{start}.npy").exists():

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy.linalg import block_diag
 
-from roadsight.networks.encoders import RANGE_PREFIX
+from roadsight.networks.encoders import COLOUR_AXES, RANGE_PREFIX
 from roadsight.networks.towers import TextTower
 from roadsight.records import Floats
 from roadsight.templates import COLOUR, TYPE, VIEW, WIDTHS, Mask, probabilities, unit
@@ -18,6 +18,7 @@ from roadsight.vocabulary import COLOURS, VIEWS
 TEMPLATE_AXES = ((600, 1), (0, 0), (0, 0), (0, 0), (0, 0), (300, 0.6), (300, 0.5))
 CLASS_AXES = ((250, 1), (80, 1), (0, 0), (150, 1), (0, 0), (150, 1))
 SHRINK = 0.15
+COLOUR_IN_IDENTITY = 0.6
 SIGLIP_TEMPERATURE = 112.0
 TYPE_WORDS = (
     ("sedan car", "hatchback car", "taxi"),
@@ -92,6 +93,11 @@ def _classes(corpus: Corpus, used: Mask, work: Path) -> Floats:
     return _after(reduction, np.hstack(heads))
 
 
+def colour_axes() -> Floats:
+    directions = np.random.default_rng(0).normal(size=(WIDTHS["large"]["identity"], len(COLOURS)))
+    return np.asarray(COLOUR_IN_IDENTITY * np.linalg.qr(directions)[0].T, np.float32)
+
+
 def fit_large_heads(corpus: Corpus, work: Path) -> dict[str, Floats]:
     used = ~corpus.held_out[corpus.originals]
     features, originals = corpus.features[used], corpus.originals[used]
@@ -106,6 +112,7 @@ def fit_large_heads(corpus: Corpus, work: Path) -> dict[str, Floats]:
     text = unit(principal_axes(features[:, 0], WIDTHS["large"]["text"]).T).T
     text = text @ np.linalg.qr(np.random.default_rng(0).normal(size=(text.shape[1],) * 2))[0].astype(np.float32)
     heads |= {"text": np.vstack([text, -features[:, 0].mean(axis=0) @ text]), "classes": _classes(corpus, used, work)}
+    heads[COLOUR_AXES] = colour_axes()
     return heads | {f"{RANGE_PREFIX}{name}": values for name, values in corpus.ranges.items()}
 
 

@@ -1,11 +1,13 @@
-"""Identity-balanced batches and the triplet losses that are mined within them."""
+"""Identity-balanced batches and the losses that tell identities apart."""
 
 import numpy as np
+import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
 MARGIN = 0.3
+HANDICAP, SHARPNESS = 0.15, 16
 
 
 def balanced_batch(
@@ -29,6 +31,13 @@ def hard_margin_triplet(embeddings: Tensor, labels: Tensor) -> Tensor:
 
 def soft_margin_triplet(embeddings: Tensor, labels: Tensor) -> Tensor:
     return functional.softplus(_hardest(embeddings, labels)).mean()
+
+
+def additive_margin(embeddings: Tensor, proxies: Tensor, labels: Tensor) -> Tensor:
+    """The summed loss of a softmax over cosines, in which the right proxy's is handicapped."""
+    cosines = functional.normalize(embeddings) @ functional.normalize(proxies).T
+    handicaps = HANDICAP * (labels[:, None] == torch.arange(len(proxies), device=labels.device))
+    return functional.cross_entropy(SHARPNESS * (cosines - handicaps), labels, reduction="sum")
 
 
 def label_smoothing(logits: Tensor, labels: Tensor) -> Tensor:

@@ -14,13 +14,13 @@ from roadsight.networks import download
 from roadsight.networks.detector import Detector
 from roadsight.networks.encoders import SMALL_OUTPUTS, SMALL_SIDE
 from roadsight.networks.models import DETECTOR, ENCODER_FILES, FUSION, QUANTISED_DETECTOR, Models
-from roadsight.records import Floats
 from roadsight.search.request import Methods
 from roadsight.training import checks
 from roadsight.training.cards import write_card
 from roadsight.training.corpus import Corpus, build_corpus
 from roadsight.training.detector import train_detector, training_crop
 from roadsight.training.frames import labelled_frames
+from roadsight.training.large_adapters import train_adapters
 from roadsight.training.large_heads import fit_large_heads, save_heads
 from roadsight.training.loop import pick_device
 from roadsight.training.onnx_files import export, quantise_convolutions
@@ -33,7 +33,9 @@ log = logging.getLogger(__name__)
 CALIBRATION_CROPS = 8  # of each set
 
 
-def train_models(sets: list[DataSet], out: Path, *, detector_steps: int, encoder_steps: int, seed: int) -> None:
+def train_models(
+    sets: list[DataSet], out: Path, *, detector_steps: int, encoder_steps: int, adapter_steps: int, seed: int
+) -> None:
     """A model that the data cannot teach, or that is given no steps, stays the bundled one."""
     (work := out / "work").mkdir(parents=True, exist_ok=True)
     plan, record = repr((sets, seed)), work / "plan.txt"
@@ -53,10 +55,12 @@ def train_models(sets: list[DataSet], out: Path, *, detector_steps: int, encoder
     if encoder_steps and any(data.kind in ("identity", "makes", "video") for data in sets):
         download.fetch(download.cache_folder(), lambda *done: None)
         corpus = build_corpus(sets, work)
-        save_heads(heads := fit_large_heads(corpus, work), out / ENCODER_FILES["large"])
+        heads = fit_large_heads(corpus, work)
+        adapters = train_adapters(corpus, heads, work, device, steps=adapter_steps, seed=seed) if adapter_steps else {}
+        save_heads(heads | adapters, out / ENCODER_FILES["large"])
         network = train_small(corpus, heads, work, device, steps=encoder_steps, seed=seed)
         export(ship(network, corpus, device), out / ENCODER_FILES["small"], SMALL_SIDE, SMALL_OUTPUTS, {0: "batch"})
-        write_encoder_cards(corpus, heads, sets, out, encoder_steps)
+        write_encoder_cards(corpus, sets, out, encoder_steps, adapter_steps)
 
 
 def write_detector(network: torch.nn.Module, sets: list[DataSet], out: Path, steps: int) -> None:
@@ -77,13 +81,17 @@ def write_detector(network: torch.nn.Module, sets: list[DataSet], out: Path, ste
     write_card(out, "detector", sets, figures)
 
 
-def write_encoder_cards(corpus: Corpus, heads: dict[str, Floats], sets: list[DataSet], out: Path, steps: int) -> None:
-    makes, vehicles = (checks.held_out_trial(corpus, heads, Models(out), label) for label in ("model", "vehicle"))
+def write_encoder_cards(corpus: Corpus, sets: list[DataSet], out: Path, steps: int, adapter_steps: int) -> None:
+    makes, vehicles = (checks.held_out_trial(corpus, Models(out, threads=0), label) for label in ("model", "vehicle"))
     weight, precision = checks.fit_colour_weight(makes)
     (out / FUSION).write_text(json.dumps({"colour_weight": weight}) + "\n")
     extras: dict[str, dict[str, object]] = {
         "small-encoder": {"Training steps": steps},
-        "large-heads": {"Colour weight": weight, "Lookalike mAP of both encoders at that weight": precision},
+        "large-heads": {
+            "Training steps": adapter_steps,
+            "Colour weight": weight,
+            "Lookalike mAP of both encoders at that weight": precision,
+        },
     }
     for large_weight, (model, extra) in enumerate(extras.items()):
         alone = Methods(large_weight=large_weight)
