@@ -90,9 +90,10 @@ def test_a_shared_view_and_a_shared_camera_are_discounted():
     assert circumstantial(fronts_and_a_rear, np.array([7, 8, 7, 8]))[0] == pytest.approx([0.12, 0.04, 0.06, -0.02])
 
 
-def test_a_sketch_holds_each_dimension_as_one_digit():
-    # A level is 200 / sqrt(4), or 100, so these are the digits 0, 1, 2 and 3.
-    assert as_sketch(np.int8([[-127, -30, 99, 100]])).tolist() == [[0b11_10_01_00]]
+@pytest.mark.parametrize("width, first_bytes", [(100, [0b11_10_01_00, 0b10_10_10_10]), (36, [0x70, 0xA9])])
+def test_a_sketch_holds_a_wide_template_in_four_levels_and_a_narrow_one_in_sixteen(width, first_bytes):
+    # A level is 200 / sqrt(100), or 20; or a third of 200 / sqrt(36), or 11.1.
+    assert as_sketch(np.int8([[-127, -5, 19, 25] + [0] * (width - 4)]))[0, :2].tolist() == first_bytes
 
 
 def test_a_trait_is_held_in_sixteen_steps_from_its_least_to_its_most():
@@ -103,12 +104,12 @@ def test_a_trait_is_held_in_sixteen_steps_from_its_least_to_its_most():
 @given(st.integers(0, 10**6), st.integers(200, 3000), st.floats(0.05, 1))
 def test_a_fast_scan_finds_the_best_rows_that_pass_a_filter(seed, size, share):
     random = np.random.default_rng(seed)
-    stored, probe = as_bytes(unit(random.normal(size=(size, 64)))), unit(random.normal(size=64))
+    stored, probe = as_bytes(unit(random.normal(size=(size, 100)))), unit(random.normal(size=100))
     among = random.random(size) < share
     among[-10:] = True
-    scan, scores = FastScan([as_sketch(stored)]), ((stored // 25).clip(-2, 1) @ probe) / 8
-    scan.best(probe / 8, ~among | (np.arange(size) < 10), 10)  # must leave no mark on the next
-    rows = scan.best(probe / 8, among, 10)
+    scan, scores = FastScan([as_sketch(stored)]), ((stored // 20).clip(-2, 1) @ probe) / 10
+    scan.best(probe / 10, ~among | (np.arange(size) < 10), 10)  # must leave no mark on the next
+    rows = scan.best(probe / 10, among, 10)
     assert among[rows].all() and len(set(rows)) == 10
     assert scores[rows].min() > np.sort(scores[among])[-10] - 0.04  # faiss rounds the weights
 

@@ -1,6 +1,8 @@
 """Templates and class probabilities: of one sighting, and as the arrays of a whole case."""
 
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 from typing import Any, Literal
 
 import numpy as np
@@ -24,6 +26,7 @@ VIEW = slice(TYPE.stop, TYPE.stop + len(VIEWS))
 BYTES_A_UNIT = 200  # no dimension of a template comes near 127 / 200
 Part = tuple[Encoder, str]  # the templates of one kind from one encoder
 SKETCHED: list[Part] = [(encoder, kind) for encoder in ENCODERS for kind in KINDS[:4] if WIDTHS[encoder][kind]]
+NARROW = 64  # dimensions
 CELLS = 32  # across and down the picture, in the bitmap of where a sighting has been
 
 
@@ -64,16 +67,19 @@ def as_bytes(templates: Floats) -> NDArray[np.int8]:
     return np.asarray(np.rint(templates * BYTES_A_UNIT).clip(-127, 127), np.int8)
 
 
-def sketch_step(width: int) -> float:
-    """The usual size of a dimension, which is also the best distance between four even levels."""
-    return float(width**-0.5)
+def digit_worths(width: int) -> Floats:
+    """What a step of each of a dimension's two-bit digits stands for. A narrow template has two digits."""
+    usual_size = width**-0.5
+    return np.array([1 / 3, 4 / 3] if width <= NARROW else [1], np.float32) * np.float32(usual_size)
 
 
 def as_sketch(stored: NDArray[np.int8]) -> NDArray[np.uint8]:
-    """Each dimension as a digit from 0 to 3, four to a byte with the first lowest."""
-    levels = np.arange(256).astype(np.int8) // (BYTES_A_UNIT * sketch_step(stored.shape[1]))
-    digits = (levels.clip(-2, 1) + 2).astype(np.uint8)[stored]
-    return np.asarray(digits[:, ::4] | digits[:, 1::4] << 2 | digits[:, 2::4] << 4 | digits[:, 3::4] << 6)
+    """Each dimension in even levels about zero, packed into bytes with the first lowest."""
+    worths = digit_worths(stored.shape[1])
+    half, bits = 4 ** len(worths) // 2, 2 * len(worths)
+    levels = (np.arange(256).astype(np.int8) // (BYTES_A_UNIT * worths[0])).clip(-half, half - 1) + half
+    codes, each = levels.astype(np.uint8)[stored], 8 // bits
+    return np.asarray(reduce(or_, (codes[:, place::each] << bits * place for place in range(each))))
 
 
 def class_bytes(classes: Floats) -> NDArray[np.uint8]:

@@ -9,9 +9,10 @@ from roadsight.search.adaptation import Adapted
 from roadsight.search.fusion import UNKNOWN_COLOUR, WORDS_WEIGHT, colour_wanted
 from roadsight.search.request import Methods, Request
 from roadsight.search.sketches import Sketches, Weights
-from roadsight.templates import ENCODERS, Indices, Mask, Part
+from roadsight.templates import Encoder, Indices, Mask, Part
 
-FEWEST_KEPT = 4_200  # for each probe; so many, because a large case has thousands of near equals
+# Rows for each probe, as a large case has thousands of near equals. The sketches of shape are the finer.
+FEWEST_KEPT = {"identity": 9_000, "shape": 3_000}
 FOR_A_HIT, FOR_A_REJECTION = 20, 100
 WORDS: Part = ("large", "text")
 _sketches = lru_cache(maxsize=1)(Sketches)
@@ -33,15 +34,15 @@ def _blended(plain: Weights, colouring: tuple[Floats, float] | None, words: Floa
 def candidates(adapted: Adapted, request: Request, methods: Methods, among: Mask, *, crowded: bool) -> Indices:
     """The best rows for each probe, and those that have no sketch yet. If not `crowded`, all that are allowed too."""
     sketches, sketched = _sketches(adapted), adapted.gallery.sketched
-    count = max(FEWEST_KEPT, FOR_A_HIT * request.top) + FOR_A_REJECTION * len(request.rejected)
+    count = max(FEWEST_KEPT[request.kind], FOR_A_HIT * request.top) + FOR_A_REJECTION * len(request.rejected)
     found = [sketched + np.flatnonzero(among[sketched:]), *([] if crowded else [np.flatnonzero(request.allowed)])]
     if crowded and request.words is not None and not request.probes:
         found.append(sketches.best(Weights({WORDS: request.words}), methods, among, count))
     for probe in request.probes:
         # Each sort of row has its own scan, since their scores differ in scale.
         for (kind, large), sort in adapted.sorts(probe, request.kind).items():
-            shares = zip(ENCODERS, [1 - methods.large_weight, methods.large_weight] if large else [1], strict=False)
-            weights = Weights({(own, kind): share * adapted.probe(probe, kind, own, methods) for own, share in shares})
+            encoder: Encoder = "large" if large else "small"  # the small one adds too little to be worth reading
+            weights = Weights({(encoder, kind): adapted.probe(probe, kind, encoder, methods)})
             if crowded:
                 weights = _blended(weights, colour_wanted(probe, request, methods), request.words)
             found.append(sketches.best(weights, methods, among & sort, count))

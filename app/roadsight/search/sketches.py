@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from roadsight.records import Floats
 from roadsight.search.adaptation import Adapted
 from roadsight.search.request import Methods
-from roadsight.templates import BYTES_A_UNIT, VIEW, Indices, Mask, Part, sketch_step
+from roadsight.templates import BYTES_A_UNIT, VIEW, Indices, Mask, Part, digit_worths
 from roadsight.vocabulary import COLOURS
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 TOP_CODE = 15
 TRAITS = 14  # even, to fill whole bytes
-KEPT_JOINED = 3  # sets of parts; each takes 25 to 130 bytes a row
+KEPT_JOINED = 3  # sets of parts; each takes 30 to 110 bytes a row
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,5 +76,5 @@ class Sketches:
         scan, steps, directions = self._joined(tuple(weights.templates), methods)
         of_traits = directions @ np.concatenate(templates)[: directions.shape[1]]
         of_traits[: len(weights.colours)] += weights.colours
-        of_digits = [*(own * sketch_step(len(own)) for own in templates), np.outer(of_traits * steps, [1, 4]).ravel()]
-        return scan.best(np.concatenate(of_digits, dtype=np.float32), among, count)
+        of_digits = [*(np.outer(own, digit_worths(len(own))) for own in templates), np.outer(of_traits * steps, [1, 4])]
+        return scan.best(np.concatenate(of_digits, axis=None, dtype=np.float32), among, count)
