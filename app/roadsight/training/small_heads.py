@@ -14,7 +14,7 @@ from roadsight.training.loop import as_batch
 from roadsight.training.projections import fit_templates
 from roadsight.training.small_network import SmallNetwork
 
-# The L2-normalised parts and their weights. The heads that are not named add nothing to these, and are not shipped.
+# The L2-normalised parts and their weights. The head that imitates words is not shipped.
 ENSEMBLE = {
     "like identity": 0.7,
     "like grey": 0.5,
