@@ -28,7 +28,7 @@ KEPT_JOINED = 3  # sets of parts; each takes 30 to 110 bytes a row
 class Weights:
     """A score, as the sum of a row's dot products with these."""
 
-    templates: dict[Part, Floats]  # those of words come last
+    templates: dict[Part, Floats]  # a probe's, then those of words; either may be absent
     # For each colour, and last for a monochrome row.
     colours: Floats = field(default_factory=lambda: np.zeros(len(COLOURS) + 1, np.float32))
 
@@ -46,16 +46,15 @@ class Sketches:
     def __init__(self, adapted: Adapted) -> None:
         self._adapted, self._joined = adapted, lru_cache(KEPT_JOINED)(self._join)
 
-    def _traits(self, parts: tuple[Part, ...], methods: Methods) -> tuple[Floats, Floats]:
-        """(traits, n), and the direction among the parts' templates that each trait adds, if any."""
-        gallery = self._adapted.gallery
+    def _traits(self, part: Part, methods: Methods) -> tuple[Floats, Floats]:
+        """(traits, n), and the direction among the part's templates that each trait adds, if any."""
+        gallery, (encoder, kind) = self._adapted.gallery, part
         traits = np.zeros((TRAITS, gallery.sketched), np.float32)
-        means = [self._adapted.means(kind, encoder, methods) for encoder, kind in parts if kind in ("identity", "grey")]
-        if not means:
+        if kind not in ("identity", "grey"):
             monochrome = traits[len(COLOURS)] = gallery.monochrome[: gallery.sketched]
             np.multiply(gallery.colours.parts[0].T, ~monochrome * np.float32(2 / BYTES_A_UNIT), traits[: len(COLOURS)])
             return traits, np.zeros((TRAITS, 0), np.float32)
-        of_views, of_cameras = map(np.hstack, zip(*means, strict=True))
+        of_views, of_cameras = self._adapted.means(kind, encoder, methods)
         axes = np.linalg.svd(np.vstack([of_views, of_cameras]))[2][:TRAITS]
         np.matmul(axes @ of_views.T / 255, gallery.classes.parts[0][:, VIEW].T, traits)
         traits += (axes @ of_cameras.T).take(self._adapted.cameras_of(np.arange(gallery.sketched)), axis=1)
@@ -64,7 +63,7 @@ class Sketches:
     def _join(self, parts: tuple[Part, ...], methods: Methods) -> tuple["FastScan", Floats, Floats]:
         from roadsight.search.fast_scan import FastScan
 
-        traits, directions = self._traits(parts, methods)
+        traits, directions = self._traits(parts[0], methods)
         of_traits, steps = trait_sketch(traits)
         return FastScan([*(self._adapted.gallery.sketches[part] for part in parts), of_traits]), steps, directions
 
@@ -74,7 +73,8 @@ class Sketches:
         if np.count_nonzero(among) <= count:
             return np.flatnonzero(among)
         scan, steps, directions = self._joined(tuple(weights.templates), methods)
-        of_traits = directions @ np.concatenate(templates)[: directions.shape[1]]
+        of_traits = directions @ templates[0][: directions.shape[1]]
         of_traits[: len(weights.colours)] += weights.colours
-        of_digits = [*(np.outer(own, digit_worths(len(own))) for own in templates), np.outer(of_traits * steps, [1, 4])]
+        of_digits: list[Floats] = [np.outer(own, digit_worths(len(own))) for own in templates]
+        of_digits.append(np.outer(of_traits * steps, [1, 4]))
         return scan.best(np.concatenate(of_digits, axis=None, dtype=np.float32), among, count)
