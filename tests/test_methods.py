@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roadsight.evaluation.measures import FALSE_ACCEPT_RATES, Outcome, roc, summary
-from roadsight.search.adaptation import camera_means, circumstantial, commonness, track_whitening, view_means
+from roadsight.search.adaptation import camera_means, circumstantial, commonness, track_whitening
 from roadsight.search.fast_scan import FastScan
 from roadsight.search.fusion import lookalike, multi_probe
 from roadsight.search.neighbours import average_linkage, dbscan, diffusion, k_reciprocal, query_expansion
@@ -132,16 +132,12 @@ def test_pruning_leaves_the_weakest_tracks_other_pictures_where_they_were():
 
 
 def test_a_cameras_mean_is_trusted_by_its_count():
-    # Camera 0 sees thirty vehicles, so half of its mean counts. Camera 1 sees one vehicle forty times: one vote.
+    # Camera 0 sees thirty vehicles, so half of its own mean counts. Camera 1 sees one vehicle forty times: one vote.
     templates = np.eye(31, dtype=np.float32)[[*range(30), *[30] * 40]]
     means = camera_means(templates, np.array([0] * 30 + [1] * 40), 3)
-    assert means[0] == pytest.approx([1 / 60] * 30 + [0]) and not means[1:3].any()
-
-
-def test_a_views_mean_is_shrunk_by_how_seldom_it_was_seen():
-    # Thirty vehicles earn half trust. Each counts 1 / (27 + 3) towards the front, or 1 / (3 + 3) towards the rear.
-    means = view_means(np.eye(30, dtype=np.float32), np.eye(5, dtype=np.float32)[[0] * 27 + [4] * 3])
-    assert means[0] == pytest.approx([1 / 60] * 27 + [0] * 3) and means[4] == pytest.approx([0] * 27 + [1 / 12] * 3)
+    shared = (31 - 10) / (31 + 10) / 31
+    assert means[0] == pytest.approx([(shared + 1 / 30) / 2] * 30 + [shared / 2])
+    assert means[1:] == pytest.approx(np.full((3, 31), shared))
 
 
 def test_track_whitening_damps_only_the_direction_that_drifts():

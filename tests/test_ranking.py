@@ -6,7 +6,8 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from roadsight import Query
+from roadsight import Models, Query
+from roadsight.case.searching import default_methods
 from roadsight.search import candidates, ranking
 from roadsight.search.adaptation import Adapted
 from roadsight.search.filters import passing
@@ -143,7 +144,18 @@ def test_mix_mode_ranks_a_sure_colour_above_a_merely_plausible_one():
     assert ranked(described, [0, 0, 0], mode="shape", colours=np.eye(12)[2]).tolist() == [2, 1]
 
 
+@pytest.mark.parametrize("encoders, order", [(("small", "large"), [2, 1]), (("small",), [1, 2])])
+def test_a_shared_view_is_discounted_only_for_the_large_encoder(encoders, order):
+    described = pictures([0, 0, 0, *range(1, 50)], [0] * 52, noise=0, bias=0)
+    for row, view in enumerate((0, 0, 4)):
+        classes = np.r_[described[row].classes[: VIEW.start], np.eye(5, dtype=np.float32)[view]]
+        described[row] = replace(described[row], classes=classes)
+    described = [replace(one, descriptions={name: one.descriptions[name] for name in encoders}) for one in described]
+    assert ranked(described, [0] * 52, replace(PLAIN, circumstances=True))[:2].tolist() == order
+
+
 def test_sunlit_silver_stays_in_a_search_for_silver():
     sunlit, white = pictures([0, 1], [0, 0])
     sunlit.classes[:12], white.classes[:12] = [0, 0.7, 0.3, *[0] * 9], [0, 0.98, 0.02, *[0] * 9]
-    assert passing(gallery_of([sunlit, white]), Query(colours=["silver"])).tolist() == [True, False]
+    level = default_methods(Models()).plausible_colour
+    assert passing(gallery_of([sunlit, white]), Query(colours=["silver"]), level).tolist() == [True, False]

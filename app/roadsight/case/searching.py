@@ -91,8 +91,8 @@ class Searcher:
     def _stored(self, rows: Indices) -> list[ProbeTemplates]:
         return [self.gallery.as_probe(row) for row in rows if self.gallery.described["small"][row]]
 
-    def _allowed(self, query: Query) -> Mask:
-        allowed = filters.passing(self.gallery, query)
+    def _allowed(self, query: Query, methods: Methods) -> Mask:
+        allowed = filters.passing(self.gallery, query, methods.plausible_colour)
         if query.cameras or query.after or query.before or query.region:
             allowed &= _in_place_and_time(self.gallery, self.footage, query)
         if query.plate:
@@ -121,7 +121,8 @@ class Searcher:
         return Request(allowed, probes, query.mode, words, colours, top=query.top)
 
     def search(self, query: Query, methods: Methods | None = None) -> Hits:
-        gallery, allowed = self.gallery, self._allowed(query)
+        methods = methods or default_methods(self.models)
+        gallery, allowed = self.gallery, self._allowed(query, methods)
         judged = judgements.judgements(self.database, query.name) if query.name else {}
         confirmed, rejected = (
             self._rows([key for key, j in judged.items() if j.verdict == verdict])
@@ -136,7 +137,6 @@ class Searcher:
         refined = replace(request, probes=request.probes + self._stored(confirmed), rejected=self._stored(rejected))
         scores = None
         if refined.probes or refined.words is not None:
-            methods = methods or default_methods(self.models)
             rows, scores = rank(_adapted(gallery, self.footage), refined, methods)
             scores = np.concatenate(
                 [self._judged_scores(first, request, methods), scores, self._judged_scores(last, request, methods)]

@@ -22,6 +22,14 @@ from roadsight.templates import ProbeTemplates
 
 WORST_SHOWN, HITS_SHOWN = 12, 10
 MOST_IMPOSTORS = 2_000  # scores kept for each probe; a ROC curve needs no more
+STEPS = {
+    "camera means": "camera_means",
+    "the discount for a shared view and camera": "circumstances",
+    "the discount for a common look": "commonness",
+    "k-reciprocal": "reciprocal",
+    "diffusion": "diffusion",
+    "average linkage": "linkage",
+}
 
 
 def describe_set(benchmark: Benchmark, models: Models, on_progress: OnProgress, *, fast: bool) -> list[ProbeTemplates]:
@@ -51,25 +59,23 @@ def paper_variants(methods: Methods) -> dict[str, Variant]:
 
 
 def ablations(default: Variant) -> dict[str, Variant]:
-    """Each method alone on top of plain fused scores."""
+    """Each method alone on top of plain fused scores, and the defaults without each of their steps."""
     plain = replace(default, methods=default.methods.plain())
 
     def adding(**changes: Any) -> Variant:
         return replace(plain, methods=replace(plain.methods, **changes))
 
+    def without(step: str) -> Variant:
+        return replace(default, methods=replace(default.methods, **{step: getattr(plain.methods, step)}))
+
     return {
         "Small encoder alone": adding(large_weight=0),
         "Large encoder alone": adding(large_weight=1),
         "Both, summed": plain,
-        "+ camera means": adding(camera_means=True),
-        "+ view means": adding(view_means=True),
+        **{f"+ {name}": adding(**{step: getattr(default.methods, step)}) for name, step in STEPS.items()},
+        **{f"Default without {name}": without(step) for name, step in STEPS.items()},
         "+ query expansion within a search": adding(expansion_reach=0.7),
         "+ query expansion over all queries": replace(plain, expansion_reach=0.5),
-        "+ diffusion": adding(diffusion=Methods().diffusion),
-        "+ k-reciprocal": adding(reciprocal=Methods().reciprocal),
-        "+ average linkage": adding(linkage=True),
-        "+ less commonness": adding(commonness=Methods().commonness),
-        "+ less the same view and camera": adding(circumstances=True),
         "+ temporal pooling": replace(plain, pool_tracks=True),
         "+ tracks by share": replace(plain, by_track="share"),
         "+ tracks by first picture": replace(plain, by_track="first"),

@@ -10,39 +10,34 @@ from roadsight.search.scoring import FEWEST_TO_CALIBRATE, Sort, sorts_of
 from roadsight.templates import BYTES_A_UNIT, VIEW, Encoder, Gallery, Indices, Mask, ProbeTemplates, Rows, unit
 
 MAYBE_THE_SAME = 0.45
-VIEW_DOUBT = 3  # vehicles; a view seen this often has half of its mean taken off
 FEWEST_VEHICLES = 10  # no mean is taken off a camera with fewer; at three times as many, half is
 TRUST_TRACKS_AFTER = 300
 SAMPLE = 2_000  # rows that the means are measured on
 CALIBRATION = 400  # and of those, the rows that each search measures its scales on
 NEAREST_SHARE = 0.05
 SAME_VIEW, SAME_CAMERA = 0.06, 0.08  # what each adds to the score of two different vehicles
+SHARED_VIEW = 1 / 3  # by any two sightings, on average
 
 
-def _votes(alike: Mask) -> tuple[Floats, float]:
-    """Each sighting's vote, and how far their mean is trusted.
+def trusted_mean(templates: Floats) -> Floats:
+    """The mean over vehicles, shrunk when there are few.
 
     Sightings that may be one vehicle share one vote, so a camera that mostly sees the wanted vehicle does not erase it.
     """
-    votes = 1 / alike.sum(axis=1, dtype=np.float32).clip(1)
-    return votes, max(0, votes.sum() - FEWEST_VEHICLES) / (votes.sum() + FEWEST_VEHICLES)
-
-
-def view_means(templates: Floats, views: Floats) -> Floats:
-    """What each view adds to a template, by ridge regression on the views' probabilities."""
-    votes, trust = _votes(templates @ templates.T > MAYBE_THE_SAME)
-    weighted, doubt = views.T * votes, VIEW_DOUBT * np.eye(views.shape[1])
-    return np.asarray(trust * np.linalg.solve(weighted @ views + doubt, weighted @ templates), np.float32)
+    votes = 1 / (templates @ templates.T > MAYBE_THE_SAME).sum(axis=1, dtype=np.float32).clip(1)
+    trust = max(0, votes.sum() - FEWEST_VEHICLES) / (votes.sum() + FEWEST_VEHICLES)
+    return np.asarray(trust * votes @ templates / max(1, votes.sum()), np.float32)
 
 
 def camera_means(templates: Floats, cameras: Indices, count: int) -> Floats:
-    """The mean template of each of `count` cameras and, last, of them all, shrunk when there are few."""
-    alike = templates @ templates.T > MAYBE_THE_SAME
-    groups = [cameras == camera for camera in np.unique(cameras)] + [np.ones(len(cameras), bool)]
-    means = np.zeros((count + 1, templates.shape[1]), np.float32)
-    for place, members in zip([*np.unique(cameras), count], groups, strict=True):
-        votes, trust = _votes(alike[members][:, members])
-        means[place] = trust * votes @ templates[members] / max(1, votes.sum())
+    """The mean template of each of `count` cameras and, last, of them all.
+
+    What all cameras share goes first, or it would make the different vehicles on one camera look like a single one.
+    """
+    rest = templates - (shared := trusted_mean(templates))
+    means = np.tile(shared, (count + 1, 1))
+    for camera in np.unique(cameras):
+        means[camera] += trusted_mean(rest[cameras == camera])
     return means
 
 
@@ -66,8 +61,10 @@ def commonness(with_sample: Floats) -> Floats:
 
 
 def circumstantial(views: Floats, cameras: Indices) -> Floats:
-    """The part of each pair's score that comes of the same view or the same camera. Any two share a third of a view."""
-    return np.asarray(SAME_VIEW * (views @ views.T - 1 / 3) + SAME_CAMERA * (cameras == cameras[:, None]), np.float32)
+    """The part of each pair's score that comes of the same view or the same camera."""
+    return np.asarray(
+        SAME_VIEW * (views @ views.T - SHARED_VIEW) + SAME_CAMERA * (cameras == cameras[:, None]), np.float32
+    )
 
 
 def _spread_over(rows: Indices, count: int) -> Indices:
@@ -107,28 +104,22 @@ class Adapted:
         """Every row, by how it is compared with the probe."""
         return self._sorts(kind, "large" in probe.descriptions, probe.monochrome)
 
-    def _measure_means(self, kind: str, encoder: Encoder, by_view: bool, by_camera: bool) -> tuple[Floats, Floats]:
-        """The views' means, and the cameras' means of what is left."""
+    def _measure_means(self, kind: str, encoder: Encoder) -> Floats:
         rows = self._samples[encoder]
-        templates, views = unit(self.gallery.templates[encoder][kind][rows].astype(np.float32)), self.views_of(rows)
-        of_views = by_view * view_means(templates, views)
-        of_cameras = camera_means(templates - views @ of_views, self.cameras_of(rows), self._cameras.max() + 1)
-        return of_views, by_camera * of_cameras
+        templates = unit(self.gallery.templates[encoder][kind][rows].astype(np.float32))
+        return camera_means(templates, self.cameras_of(rows), self._cameras.max() + 1)
 
-    def means(self, kind: str, encoder: Encoder, methods: Methods) -> tuple[Floats, Floats]:
-        return self._means(kind, encoder, methods.view_means, methods.camera_means)
+    def means(self, kind: str, encoder: Encoder, methods: Methods) -> Floats:
+        """What is taken off each camera's templates and, last, off a probe's."""
+        return methods.camera_means * self._means(kind, encoder)
 
     def _measure_whitening(self, encoder: Encoder) -> Floats | None:
         drifts = self.gallery.templates[encoder]["drift"][self._samples[encoder]].astype(np.float32)
         return track_whitening(drifts[drifts.any(axis=1)]) if drifts.any() else None
 
-    def _adapt(
-        self, own: Floats, views: Floats, cameras: Indices, kind: str, encoder: Encoder, methods: Methods
-    ) -> Floats:
+    def _adapt(self, own: Floats, cameras: Indices, kind: str, encoder: Encoder, methods: Methods) -> Floats:
         """`own` is on the scale of the stored bytes, and is overwritten."""
-        of_views, of_cameras = self.means(kind, encoder, methods)
-        own -= views @ (BYTES_A_UNIT * of_views)
-        own -= (BYTES_A_UNIT * of_cameras).take(cameras, axis=0)
+        own -= (BYTES_A_UNIT * self.means(kind, encoder, methods)).take(cameras, axis=0)
         if methods.track_whitening and kind == "identity" and (matrix := self._whitening(encoder)) is not None:
             own = own @ matrix
         own *= 1 / np.sqrt(np.einsum("nd,nd->n", own, own)).clip(1e-4)[:, None]
@@ -139,11 +130,10 @@ class Adapted:
         own: Floats = getattr(probe.descriptions[encoder], kind)
         if kind == "shape":
             return own
-        views, last = probe.classes[None, VIEW], np.array([-1])
-        return np.asarray(self._adapt(BYTES_A_UNIT * own[None], views, last, kind, encoder, methods)[0])
+        return np.asarray(self._adapt(BYTES_A_UNIT * own[None], np.array([-1]), kind, encoder, methods)[0])
 
     def templates(self, rows: Indices, kind: str, encoder: Encoder, methods: Methods) -> Floats:
         own = self.gallery.templates[encoder][kind][rows]
         if kind == "shape":
             return np.asarray(own * np.float32(1 / BYTES_A_UNIT))
-        return self._adapt(own.astype(np.float32), self.views_of(rows), self.cameras_of(rows), kind, encoder, methods)
+        return self._adapt(own.astype(np.float32), self.cameras_of(rows), kind, encoder, methods)

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from roadsight.records import Floats
-from roadsight.search.adaptation import Adapted, circumstantial, commonness
+from roadsight.search.adaptation import SHARED_VIEW, Adapted, circumstantial, commonness
 from roadsight.search.fusion import Blend
 from roadsight.search.neighbours import average_linkage, diffusion, k_reciprocal
 from roadsight.search.request import Methods
@@ -55,7 +55,8 @@ class ExactScores:
             common = np.float32(methods.commonness) * commonness(with_sample)
             similarity -= common + common[:, None]
         if methods.circumstances and self.kind == "identity":
-            views = np.vstack([probe.classes[VIEW], adapted.views_of(rows)])
+            # The small encoder alone is surest between like views, so their likeness to the probe is not discounted.
+            views = np.vstack([np.where(large[0], probe.classes[VIEW], SHARED_VIEW), adapted.views_of(rows)])
             similarity -= circumstantial(views, np.append(-1, adapted.cameras_of(rows)))
         np.fill_diagonal(np.minimum(similarity, 1, out=similarity), 1)
         distances = 1 - np.array([similarity[0], *supports(similarity, methods)])[:, 1:]

@@ -11,7 +11,7 @@ from roadsight.vocabulary import COLOURS, DIRECTIONS, TYPES, UNKNOWN, VIEWS
 
 # A missed vehicle costs more than a false lead, so a class need only be plausible to pass, and must be
 # nearly certain to be shut out. Sunlit silver is often more likely white than silver.
-PLAUSIBLE = 0.15
+PLAUSIBLE = 0.15  # for a type or a view; a colour's level is fitted with the models
 NEARLY_CERTAIN = 0.7
 
 
@@ -28,11 +28,13 @@ def _probability_reaches(
     return np.concatenate(reached)
 
 
-def passing(gallery: Gallery, query: Query) -> Mask:
+def passing(gallery: Gallery, query: Query, plausible_colour: float) -> Mask:
     passed, unjudged = gallery.listed.copy(), ~gallery.described["small"]
     if query.colours:
         passed &= (
-            _probability_reaches(gallery, query.colours, COLOURS, COLOUR, PLAUSIBLE) | gallery.monochrome | unjudged
+            _probability_reaches(gallery, query.colours, COLOURS, COLOUR, plausible_colour)
+            | gallery.monochrome
+            | unjudged
         )
     if query.not_colours:
         certain = _probability_reaches(gallery, query.not_colours, COLOURS, COLOUR, NEARLY_CERTAIN)

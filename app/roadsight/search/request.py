@@ -13,8 +13,8 @@ class Methods:
 
     large_weight: float = 0.85
     colour_weight: float = 0.3
+    plausible_colour: float = 0.15  # the probability that passes a colour filter
     camera_means: bool = True
-    view_means: bool = True
     track_whitening: bool = False
     expansion_reach: float = 0.0  # of DBSCAN; 0 turns query expansion off
     circumstances: bool = True  # discount the likeness that comes of sharing a view or a camera
@@ -30,8 +30,8 @@ class Methods:
         return Methods(
             self.large_weight,
             self.colour_weight,
+            self.plausible_colour,
             camera_means=False,
-            view_means=False,
             circumstances=False,
             commonness=0,
             diffusion=0,

@@ -1,6 +1,6 @@
 """Scores rows roughly, from their sketches and from traits that add to a score.
 
-A trait is a colour, or a coordinate of the means that adapting takes off. It is held in two digits.
+A trait is a colour, or a coordinate of the camera mean that adapting takes off. It is held in two digits.
 """
 
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from roadsight.records import Floats
 from roadsight.search.adaptation import Adapted
 from roadsight.search.request import Methods
-from roadsight.templates import BYTES_A_UNIT, VIEW, Indices, Mask, Part, digit_worths
+from roadsight.templates import BYTES_A_UNIT, Indices, Mask, Part, digit_worths
 from roadsight.vocabulary import COLOURS
 
 if TYPE_CHECKING:
@@ -54,10 +54,9 @@ class Sketches:
             monochrome = traits[len(COLOURS)] = gallery.monochrome[: gallery.sketched]
             np.multiply(gallery.colours.parts[0].T, ~monochrome * np.float32(2 / BYTES_A_UNIT), traits[: len(COLOURS)])
             return traits, np.zeros((TRAITS, 0), np.float32)
-        of_views, of_cameras = self._adapted.means(kind, encoder, methods)
-        axes = np.linalg.svd(np.vstack([of_views, of_cameras]))[2][:TRAITS]
-        np.matmul(axes @ of_views.T / 255, gallery.classes.parts[0][:, VIEW].T, traits)
-        traits += (axes @ of_cameras.T).take(self._adapted.cameras_of(np.arange(gallery.sketched)), axis=1)
+        means = self._adapted.means(kind, encoder, methods)
+        axes = np.linalg.svd(means)[2][:TRAITS]
+        (axes @ means.T).take(self._adapted.cameras_of(np.arange(gallery.sketched)), axis=1, out=traits)
         return traits, -axes
 
     def _join(self, parts: tuple[Part, ...], methods: Methods) -> tuple["FastScan", Floats, Floats]:
