@@ -13,7 +13,6 @@ from roadsight.evaluation.layouts import read_benchmark
 from roadsight.evaluation.measures import summary
 from roadsight.evaluation.trial import Trial, Variant
 from roadsight.footage.stills import read_picture
-from roadsight.networks.encoders import SMALL_SIDE
 from roadsight.networks.models import ENCODER_FILES
 from roadsight.networks.runtime import open_session
 from roadsight.networks.towers import square
@@ -34,7 +33,7 @@ def _inner_values(crops: list[np.ndarray]) -> tuple[dict[str, np.ndarray], np.nd
     inner |= zip(("pooled", "orientation", "visible"), makers[makers["classes"].input[0]].input, strict=True)
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner.values())
     session, inner["classes"] = open_session(model.SerializeToString(), threads=0), "classes"
-    images = (square(crop, SMALL_SIDE).transpose(2, 0, 1)[None] / np.float32(255) for crop in crops)
+    images = (square(crop, Models().small().side).transpose(2, 0, 1)[None] / np.float32(255) for crop in crops)
     values = zip(*(session.run(list(inner.values()), {"images": image}) for image in images), strict=True)
     (matrix,) = (part for part in model.graph.initializer if part.name == makers["classes"].input[1])
     return dict(zip(inner, map(np.vstack, values), strict=True)), onnx.numpy_helper.to_array(matrix)

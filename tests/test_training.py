@@ -11,14 +11,14 @@ from roadsight.networks.runtime import open_session
 from roadsight.networks.siglip import vision_graph
 from roadsight.networks.towers import adapted_weights, as_pixels, square
 from roadsight.templates import unit
-from roadsight.training import keypoints, losses
+from roadsight.training import colour_filter, keypoints, losses
 from roadsight.training.detector_network import DetectorNetwork
 from roadsight.training.large_network import AdaptedTower
 from roadsight.training.loop import as_batch, optimise
 from roadsight.training.pipeline import train_models
 from roadsight.training.projections import whitening
 from roadsight.training.recipe import read_data
-from roadsight.training.small_network import Trunk
+from roadsight.training.small_network import SMALL_SIDE, Trunk
 
 POINTS, LABELS = torch.tensor([[0.0], [1.0], [1.5], [4.0]]), torch.tensor([0, 0, 1, 1])
 HARDEST = np.array([1 - 1.5, 1 - 0.5, 2.5 - 0.5, 2.5 - 3])  # farthest positive less nearest negative
@@ -40,6 +40,19 @@ def test_label_smoothing():
 def test_additive_margin():
     loss = losses.additive_margin(torch.tensor([[4.0, 3.0]]), 2 * torch.eye(2), torch.tensor([0]))
     assert loss.item() == pytest.approx(np.log1p(np.exp(16 * (0.6 - (0.8 - 0.15)))), rel=1e-4)
+
+
+def test_same_neighbours():
+    # The teacher finds the bank's two templates equally near. The guess is 0.2 nearer to the first.
+    loss = losses.same_neighbours(torch.tensor([[4.0, 3.0]]), torch.tensor([[1.0, 1.0]]), torch.eye(2))
+    first = 1 / (1 + np.exp(-14 * 0.2))
+    assert loss.item() == pytest.approx(0.5 * np.log(0.5 / first) + 0.5 * np.log(0.5 / (1 - first)), rel=1e-4)
+
+
+def test_a_colour_filter_gets_the_lowest_level_that_is_pure_enough():
+    odds, truth = np.float32([0.9] * 6 + [0.12, 0.12, 0.17, 0.22]), np.arange(10) < 7
+    assert colour_filter.lowest_pure_level(odds, truth) == 0.2
+    assert colour_filter.kept_and_pure(odds, truth, 0.2) == (85.7, 85.7)
 
 
 def test_adapters_change_the_onnx_tower_as_they_do_the_torch_one(large_model):
@@ -117,7 +130,7 @@ def test_a_few_steps_give_models_on_which_onnx_and_torch_agree(tmp_path, large_m
         adapter_steps=1,
         seed=0,
     )
-    images = torch.rand(1, 3, 160, 160)
+    images = torch.rand(1, 3, SMALL_SIDE, SMALL_SIDE)
     for name, network, prefix, output, pick in (
         ("detector", DetectorNetwork(), "module.", 0, lambda seen: seen),
         ("small-encoder", Trunk(), "module.trunk.", 3, lambda seen: seen["classes"]),
@@ -134,4 +147,4 @@ def test_a_few_steps_give_models_on_which_onnx_and_torch_agree(tmp_path, large_m
     assert [
         np.linalg.norm(encoder([portrait("red")])[0].identity) for encoder in (models.small(), models.large())
     ] == pytest.approx([1, 1])
-    assert json.loads((out / "fusion.json").read_text()).keys() == {"colour_weight"}
+    assert json.loads((out / "fusion.json").read_text()) == {"colour_weight": 0.3, "plausible_colour": 0.15}

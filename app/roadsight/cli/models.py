@@ -50,7 +50,7 @@ def train(
         Path | None, Option(metavar="DIR", help="Where a recipe's paths start. The default is its folder.")
     ] = None,
     detector_steps: Annotated[int, Option(min=0)] = 34_000,
-    encoder_steps: Annotated[int, Option(min=0)] = 20_000,
+    encoder_steps: Annotated[int, Option(min=0)] = 36_000,
     adapter_steps: Annotated[int, Option(min=0)] = 2_500,
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:

@@ -12,7 +12,6 @@ from roadsight.networks.towers import TextTower, VisionTower, square
 from roadsight.records import Floats, Picture
 from roadsight.templates import WIDTHS, Description, colour_template, probabilities, unit
 
-SMALL_SIDE = 160
 SMALL_OUTPUTS = ["identity", "grey", "shape", "classes", "attention"]
 LARGE_OUTPUTS = ["identity", "grey", "shape", "text", "classes"]
 COLOUR_AXES = "colour axes"  # where each colour lies among the identity template's dimensions
@@ -28,11 +27,12 @@ def descriptions_from(outputs: Mapping[str, Floats]) -> list[Description]:
 class SmallEncoder:
     def __init__(self, file: Path) -> None:
         self._session = open_session(file)
+        self.side: int = self._session.get_inputs()[0].shape[-1]
 
     def __call__(self, crops: Sequence[Picture]) -> list[Description]:
         described, batch = [], 64 if device().gpu else 4
         for start in range(0, len(crops), batch):
-            images = np.stack([square(crop, SMALL_SIDE) for crop in crops[start : start + batch]])
+            images = np.stack([square(crop, self.side) for crop in crops[start : start + batch]])
             values = self._session.run(SMALL_OUTPUTS, {"images": images.transpose(0, 3, 1, 2) / np.float32(255)})
             described += descriptions_from(
                 dict(zip(SMALL_OUTPUTS, values, strict=True), text=np.zeros((len(images), 0), np.float32))

@@ -4,18 +4,27 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from roadsight.networks.towers import square
 from roadsight.records import Floats, Picture
 from roadsight.training import keypoints
 from roadsight.training.degrade import compress, fog, grey, relight
 
-MARGIN = 16  # pixels by which the square picture is larger than its copy
+MARGIN = 16  # pixels to spare, since the copy is cut from inside the crop
 
 
 def augmented(
-    picture: Picture, points: Floats | None, random: Generator, *, jitter: bool, monochrome: bool, harshness: float
+    crop: Picture,
+    side: int,
+    points: Floats | None,
+    random: Generator,
+    *,
+    jitter: bool,
+    monochrome: bool,
+    harshness: float,
 ) -> tuple[Picture, Floats]:
-    """A loosely boxed and tilted, perhaps mirrored and partly hidden copy, with its keypoints moved to match."""
-    side, points = len(picture) - MARGIN, np.zeros((keypoints.COUNT, 3), np.float32) if points is None else points
+    """A square, loosely boxed, tilted, perhaps mirrored and partly hidden copy, with its keypoints moved to match."""
+    picture = square(crop, side + MARGIN)
+    points = np.zeros((keypoints.COUNT, 3), np.float32) if points is None else points
     low, high = random.uniform(-0.05, 0.13, 2), 1 - random.uniform(-0.05, 0.13, 2)
     tilt = (np.eye(2) + random.normal(0, 0.08, (2, 2)) * [[0, 1], [1, 0]]) / (high - low)
     warp = np.c_[tilt, 0.5 - tilt @ (low + high) / 2]

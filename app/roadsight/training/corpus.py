@@ -44,7 +44,7 @@ class Corpus:
         return allowed
 
 
-def build_corpus(sets: list[DataSet], work: Path, threads: int = 0) -> Corpus:
+def build_corpus(sets: list[DataSet], work: Path) -> Corpus:
     gathered = [(data, crops) for data in sets if (crops := gather(data, work))]
     copied = {data.name: copies_of(crops, data) for data, crops in gathered}
     crops, copies = [crop for _, own in gathered for crop in own], [copy for own in copied.values() for copy in own]
@@ -56,6 +56,8 @@ def build_corpus(sets: list[DataSet], work: Path, threads: int = 0) -> Corpus:
         {file: points for data in sets for file, points in read_keypoints(data.path).items()},
         copies,
         np.array([rows[copy.crop] for copy in copies]),
-        np.concatenate([large_features(own, name, ranges, work, threads) for name, own in copied.items() if own]),
+        np.concatenate(
+            [large_features(own, work / "features" / name, ranges, {}) for name, own in copied.items() if own]
+        ),
         ranges,
     )

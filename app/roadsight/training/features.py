@@ -78,15 +78,15 @@ def calibrate(copies: list[Copy], work: Path) -> dict[str, Floats]:
     return dict(np.load(file))
 
 
-def large_features(copies: list[Copy], name: str, ranges: dict[str, Floats], work: Path, threads: int) -> Floats:
+def large_features(copies: list[Copy], folder: Path, ranges: dict[str, Floats], adapters: dict[str, Floats]) -> Floats:
     """(copies, rows, 768)."""
-    tower, blocks = cache(lambda: VisionTower(ranges, {}, threads)), []
-    (folder := work / "features" / name).mkdir(parents=True, exist_ok=True)
+    tower, blocks = cache(lambda: VisionTower(ranges, adapters, threads=0)), []
+    folder.mkdir(parents=True, exist_ok=True)
     for start in range(0, len(copies), BLOCK):
         if not (file := folder / f"{start}.npy").exists():
             features = tower()([copy.picture() for copy in copies[start : start + BLOCK]])
             np.save(partial := folder / "partial.npy", features.astype(np.float16))
             partial.replace(file)
-            log.info("features of %s: %d of %d", name, start + len(features), len(copies))
+            log.info("features of %s: %d of %d", folder.name, start + len(features), len(copies))
         blocks.append(np.load(file))
     return np.concatenate(blocks, dtype=np.float32)

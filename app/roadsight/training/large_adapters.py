@@ -10,23 +10,32 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from roadsight.networks.encoders import ADAPTER_PREFIX, LARGE_OUTPUTS
+from roadsight.networks.encoders import LARGE_OUTPUTS
 from roadsight.networks.towers import square
 from roadsight.records import Floats, Picture
 from roadsight.templates import Indices, unit
 from roadsight.training import losses
-from roadsight.training.augment import MARGIN, augmented
+from roadsight.training.augment import augmented
 from roadsight.training.corpus import Corpus
 from roadsight.training.degrade import grey
 from roadsight.training.features import load, poor
 from roadsight.training.large_network import AdaptedTower
 from roadsight.training.loop import as_batch, optimise
-from roadsight.training.syllabus import Syllabus
+from roadsight.training.syllabus import Syllabus, opinions
 
 KEPT = 0.6  # of the trained change; part way back to the frozen weights does better on new vehicles
 VEHICLES, MAKES, OTHERS = 7, 6, 3  # crops in a batch
 # For each side that the tower is run at: its share of the batches, and the share of poor copies among their crops.
 SIDES = {128: (0.12, 1.0), 160: (0.58, 0.8), 224: (0.3, 0.0)}
+
+
+def _frozen_opinions(corpus: Corpus, heads: dict[str, Floats]) -> dict[str, Floats]:
+    """Of each crop's clean copy or, failing that, its poor one."""
+    weights, teacher = (corpus.looks() == "clean") + 0.01 * (corpus.looks() == "poor"), {}
+    for name, values in opinions(corpus.features, heads).items():
+        teacher[name] = np.zeros((len(corpus.crops), values.shape[1]), np.float32)
+        np.add.at(teacher[name], corpus.originals, weights[:, None] * values)
+    return teacher
 
 
 def _proxies(templates: Floats, labels: Indices) -> nn.Parameter:
@@ -55,8 +64,9 @@ def _picture(file: Path, side: int, random: Generator, *, poor_share: float, mon
     if random.random() < poor_share:
         picture = square(poor(load(file), random), side)
         return grey(picture) if monochrome else picture
-    loose = square(load(file), side + MARGIN)
-    return augmented(loose, None, random, jitter=random.random() < 0.3, monochrome=monochrome, harshness=0.6)[0]
+    return augmented(
+        load(file), side, None, random, jitter=random.random() < 0.3, monochrome=monochrome, harshness=0.6
+    )[0]
 
 
 def _losses(pupil: Pupil, syllabus: Syllabus, random: Generator) -> dict[str, Tensor]:
@@ -90,7 +100,7 @@ def train_adapters(
     corpus: Corpus, heads: dict[str, Floats], work: Path, device: torch.device, *, steps: int, seed: int
 ) -> dict[str, Floats]:
     torch.manual_seed(seed)
-    syllabus = Syllabus(corpus, heads, device, poor_weight=0.01)
+    syllabus = Syllabus(corpus, _frozen_opinions(corpus, heads), device)
     pupil = Pupil(syllabus, heads).to(device)
     optimise(
         pupil,
@@ -100,4 +110,4 @@ def train_adapters(
         rate=8e-4,
         seed=seed,
     )
-    return {f"{ADAPTER_PREFIX}{name}": KEPT**0.5 * values for name, values in pupil.tower.adapters().items()}
+    return {name: KEPT**0.5 * values for name, values in pupil.tower.adapters().items()}

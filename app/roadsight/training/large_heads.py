@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy.linalg import block_diag
 
-from roadsight.networks.encoders import COLOUR_AXES, RANGE_PREFIX
+from roadsight.networks.encoders import ADAPTER_PREFIX, COLOUR_AXES, RANGE_PREFIX
 from roadsight.networks.towers import TextTower
 from roadsight.records import Floats
 from roadsight.templates import COLOUR, TYPE, VIEW, WIDTHS, Mask, probabilities, unit
@@ -116,8 +116,9 @@ def fit_large_heads(corpus: Corpus, work: Path) -> dict[str, Floats]:
     return heads | {f"{RANGE_PREFIX}{name}": values for name, values in corpus.ranges.items()}
 
 
-def save_heads(heads: dict[str, Floats], file: Path) -> None:
+def save_heads(heads: dict[str, Floats], adapters: dict[str, Floats], file: Path) -> None:
+    named = heads | {f"{ADAPTER_PREFIX}{name}": values for name, values in adapters.items()}
     stored = {
-        name: values if name.startswith(RANGE_PREFIX) else values.astype(np.float16) for name, values in heads.items()
+        name: values if name.startswith(RANGE_PREFIX) else values.astype(np.float16) for name, values in named.items()
     }
     np.savez_compressed(file, allow_pickle=False, **stored)

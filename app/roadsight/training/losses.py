@@ -8,6 +8,7 @@ from torch.nn import functional
 
 MARGIN = 0.3
 HANDICAP, SHARPNESS = 0.15, 16
+NEIGHBOUR_SHARPNESS = 14
 
 
 def balanced_batch(
@@ -38,6 +39,14 @@ def additive_margin(embeddings: Tensor, proxies: Tensor, labels: Tensor) -> Tens
     cosines = functional.normalize(embeddings) @ functional.normalize(proxies).T
     handicaps = HANDICAP * (labels[:, None] == torch.arange(len(proxies), device=labels.device))
     return functional.cross_entropy(SHARPNESS * (cosines - handicaps), labels, reduction="sum")
+
+
+def same_neighbours(guesses: Tensor, taught: Tensor, bank: Tensor) -> Tensor:
+    """How differently a guess and its teacher's template rank a bank of templates, after Koohpayegani et al. (2020)."""
+    own, wanted = (
+        (NEIGHBOUR_SHARPNESS * functional.normalize(rows) @ bank.T).log_softmax(1) for rows in (guesses, taught)
+    )
+    return functional.kl_div(own, wanted, reduction="sum", log_target=True) / max(1, len(guesses))
 
 
 def label_smoothing(logits: Tensor, labels: Tensor) -> Tensor:

@@ -12,13 +12,15 @@ from roadsight.errors import WrongCallError
 from roadsight.evaluation.trial import Variant
 from roadsight.networks import download
 from roadsight.networks.detector import Detector
-from roadsight.networks.encoders import SMALL_OUTPUTS, SMALL_SIDE
+from roadsight.networks.encoders import SMALL_OUTPUTS
 from roadsight.networks.models import DETECTOR, ENCODER_FILES, FUSION, QUANTISED_DETECTOR, Models
 from roadsight.search.request import Methods
 from roadsight.training import checks
 from roadsight.training.cards import write_card
+from roadsight.training.colour_filter import kept_and_pure, lowest_pure_level, set_aside_colours
 from roadsight.training.corpus import Corpus, build_corpus
 from roadsight.training.detector import train_detector, training_crop
+from roadsight.training.features import Copy, large_features
 from roadsight.training.frames import labelled_frames
 from roadsight.training.large_adapters import train_adapters
 from roadsight.training.large_heads import fit_large_heads, save_heads
@@ -27,6 +29,8 @@ from roadsight.training.onnx_files import export, quantise_convolutions
 from roadsight.training.recipe import DataSet
 from roadsight.training.small_encoder import train_small
 from roadsight.training.small_heads import ship
+from roadsight.training.small_network import SMALL_SIDE
+from roadsight.training.syllabus import opinions
 from roadsight.training.teacher import teach
 
 log = logging.getLogger(__name__)
@@ -57,8 +61,10 @@ def train_models(
         corpus = build_corpus(sets, work)
         heads = fit_large_heads(corpus, work)
         adapters = train_adapters(corpus, heads, work, device, steps=adapter_steps, seed=seed) if adapter_steps else {}
-        save_heads(heads | adapters, out / ENCODER_FILES["large"])
-        network = train_small(corpus, heads, work, device, steps=encoder_steps, seed=seed)
+        save_heads(heads, adapters, out / ENCODER_FILES["large"])
+        clean = [Copy(crop, "clean", seed=0) for crop in corpus.crops]
+        teacher = opinions(large_features(clean, work / f"adapted-{adapter_steps}", corpus.ranges, adapters), heads)
+        network = train_small(corpus, teacher, work, device, steps=encoder_steps, seed=seed)
         export(ship(network, corpus, device), out / ENCODER_FILES["small"], SMALL_SIDE, SMALL_OUTPUTS, {0: "batch"})
         write_encoder_cards(corpus, sets, out, encoder_steps, adapter_steps)
 
@@ -84,13 +90,19 @@ def write_detector(network: torch.nn.Module, sets: list[DataSet], out: Path, ste
 def write_encoder_cards(corpus: Corpus, sets: list[DataSet], out: Path, steps: int, adapter_steps: int) -> None:
     makes, vehicles = (checks.held_out_trial(corpus, Models(out, threads=0), label) for label in ("model", "vehicle"))
     weight, precision = checks.fit_colour_weight(makes)
-    (out / FUSION).write_text(json.dumps({"colour_weight": weight}) + "\n")
+    level, filtered = Methods().plausible_colour, "too few crops were set aside"
+    if colours := set_aside_colours(corpus, Models(out, threads=0)):
+        level = lowest_pure_level(*colours)
+        filtered = "{} / {}".format(*kept_and_pure(*colours, level))
+    (out / FUSION).write_text(json.dumps({"colour_weight": weight, "plausible_colour": level}) + "\n")
     extras: dict[str, dict[str, object]] = {
         "small-encoder": {"Training steps": steps},
         "large-heads": {
             "Training steps": adapter_steps,
             "Colour weight": weight,
             "Lookalike mAP of both encoders at that weight": precision,
+            "Probability that passes a colour filter": level,
+            "Kept / pure with both encoders at that level": filtered,
         },
     }
     for large_weight, (model, extra) in enumerate(extras.items()):

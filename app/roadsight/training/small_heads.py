@@ -5,14 +5,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from roadsight.networks.encoders import SMALL_SIDE
 from roadsight.networks.towers import square
 from roadsight.records import Floats
 from roadsight.templates import WIDTHS
 from roadsight.training.corpus import Corpus
 from roadsight.training.loop import as_batch
 from roadsight.training.projections import fit_templates
-from roadsight.training.small_network import SmallNetwork
+from roadsight.training.small_network import SMALL_SIDE, SmallNetwork
 
 # The L2-normalised parts and their weights. The head that imitates words is not shipped.
 ENSEMBLE = {

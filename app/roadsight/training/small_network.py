@@ -8,9 +8,10 @@ from roadsight.templates import VIEW
 from roadsight.training import keypoints
 from roadsight.training.backbone import Backbone
 
+SMALL_SIDE = 224
 MEMBERS = ("hard", "jitter", "soft")  # the ensemble: hard-margin triplet, the same on jittered crops, soft margin
 MEMBER_WIDTH = 96
-POOLED = 960 + 96 + 64
+POOLED = 960 + 96 + 64 + 960
 FEATURES = POOLED + len(keypoints.SURFACES) + keypoints.COUNT
 
 
@@ -33,10 +34,12 @@ class Trunk(nn.Module):
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         _, fine, middle, coarse = self.backbone(images)
-        means = torch.cat([m.mean((2, 3)) for m in (self.backbone.widen(coarse), middle, fine)], 1)
+        wide = self.backbone.widen(coarse)
+        # A sticker or a roof rack is lost in a mean, and shows in the maximum.
+        pools = torch.cat([*(own.mean((2, 3)) for own in (wide, middle, fine)), wide.amax((2, 3))], 1)
         heat = self.places(torch.cat([middle, functional.interpolate(coarse, scale_factor=2)], 1))
         with torch.autocast(images.device.type, enabled=False):
-            pooled, odds = self.even(means.float()), heat.float().flatten(2).softmax(-1).view(heat.shape)
+            pooled, odds = self.even(pools.float()), heat.float().flatten(2).softmax(-1).view(heat.shape)
             steps = torch.linspace(0, 1, heat.shape[-1], device=images.device)
             points, visible = torch.stack([odds.sum(2) @ steps, odds.sum(3) @ steps], -1), self.visible(pooled)
             features = torch.cat([pooled, 8 * keypoints.orientation(points, visible.sigmoid()), visible.sigmoid()], 1)

@@ -1,4 +1,4 @@
-"""The corpus as lessons for an encoder: each crop's labels, and what the frozen large encoder makes of it."""
+"""The corpus as lessons for an encoder: each crop's labels, and what its teacher makes of it."""
 
 from collections import defaultdict
 
@@ -15,19 +15,20 @@ from roadsight.training.corpus import Corpus
 GROUPS = {"colour": COLOUR, "type": TYPE, "view": VIEW}
 
 
+def opinions(features: Floats, heads: dict[str, Floats]) -> dict[str, Floats]:
+    """The large encoder's templates and class probabilities."""
+    said = apply_heads(features, heads)
+    return {name: probabilities(values) if name == "classes" else unit(values) for name, values in said.items()}
+
+
 class Syllabus:
-    def __init__(self, corpus: Corpus, heads: dict[str, Floats], device: torch.device, *, poor_weight: float) -> None:
-        """The teacher's opinion of a crop is the sum over its copies, in which a poor one counts `poor_weight`."""
-        self.corpus, self.device = corpus, device
+    def __init__(self, corpus: Corpus, teacher: dict[str, Floats], device: torch.device) -> None:
+        """`teacher` has a row of `opinions` for each crop, which is zero if it has not seen that one."""
+        self.corpus, self.teacher, self.device = corpus, teacher, device
         self.vehicles, self.models = (
             np.unique(["", *corpus.labels(name)], return_inverse=True)[1][1:] - 1 for name in ("vehicle", "model")
         )
-        self.allowed, self.teacher = corpus.allowed_classes(), {}
-        weights = (corpus.looks() == "clean") + poor_weight * (corpus.looks() == "poor")
-        for name, values in apply_heads(corpus.features, heads).items():
-            said = weights[:, None] * (probabilities(values) if name == "classes" else unit(values))
-            self.teacher[name] = np.zeros((len(corpus.crops), values.shape[1]), np.float32)
-            np.add.at(self.teacher[name], corpus.originals, said)
+        self.allowed = corpus.allowed_classes()
         used, members = ~corpus.held_out, defaultdict(list)
         for row in np.flatnonzero(used & (self.vehicles >= 0)):
             members[self.vehicles[row]].append(int(row))
