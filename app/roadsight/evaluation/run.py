@@ -26,7 +26,6 @@ STEPS = {
     "camera means": "camera_means",
     "the discount for a shared view and camera": "circumstances",
     "the discount for a common look": "commonness",
-    "k-reciprocal": "reciprocal",
     "diffusion": "diffusion",
     "average linkage": "linkage",
 }
@@ -74,6 +73,8 @@ def ablations(default: Variant) -> dict[str, Variant]:
         "Both, summed": plain,
         **{f"+ {name}": adding(**{step: getattr(default.methods, step)}) for name, step in STEPS.items()},
         **{f"Default without {name}": without(step) for name, step in STEPS.items()},
+        "+ k-reciprocal": adding(reciprocal=20),
+        "Default with k-reciprocal": replace(default, methods=replace(default.methods, reciprocal=20)),
         "+ query expansion within a search": adding(expansion_reach=0.7),
         "+ query expansion over all queries": replace(plain, expansion_reach=0.5),
         "+ temporal pooling": replace(plain, pool_tracks=True),

@@ -20,7 +20,7 @@ class Methods:
     circumstances: bool = True  # discount the likeness that comes of sharing a view or a camera
     commonness: float = 0.5  # the share of it that is taken off a score
     diffusion: int = 12  # neighbours; 0 turns it off
-    reciprocal: int = 20  # k1; 0 turns it off
+    reciprocal: int = 0  # k1, for which 20 is usual; 0 turns it off
     linkage: bool = True
     rejection_weight: float = 1.0
     exact: bool = False  # score every row exactly, however large the gallery
@@ -35,7 +35,6 @@ class Methods:
             circumstances=False,
             commonness=0,
             diffusion=0,
-            reciprocal=0,
             linkage=False,
         )
 
