@@ -13,7 +13,7 @@ from roadsight import Case, Query
 
 def decode(path: Path) -> None:
     with av.open(path) as container:
-        container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].cctx.thread_type = "AUTO"
         for _ in container.decode(video=0):
             pass
 

@@ -136,14 +136,14 @@ def write_video(
     with av.open(str(path), "w", form, container_options=container_options or {}) as container:
         finish = before(container) if before else None
         stream = container.add_stream(codec, rate, quick.get(codec, {"qmax": "5"}) | {"g": str(rate)} | (options or {}))
-        stream.codec_context.time_base = tick = Fraction(1, 1000) if uneven else Fraction(1, rate)
+        stream.cctx.time_base = tick = Fraction(1, 1000) if uneven else Fraction(1, rate)
         for number, (moment, stamp) in enumerate(zip(times, times if stamps is None else stamps, strict=True)):
             picture = scene(cars, moment, size)
             frame = av.VideoFrame.from_ndarray(
                 np.ascontiguousarray(alter(picture, moment) if alter else picture), "rgb24"
             )
             if not number:
-                stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, pixels
+                stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = frame.width, frame.height, pixels
                 if prepare:
                     prepare(stream)
             frame.pts, frame.time_base = round(stamp / tick), tick

@@ -99,6 +99,18 @@ def wrong_duration(path):
     path.write_bytes(data[:place] + struct.pack(">d", 1500) + data[place + 8 :])
 
 
+def titled_in_chinese(path):
+    """Many recorders write their tags in GBK, which is not valid UTF-8."""
+    write_video(
+        path,
+        before=lambda container: container.metadata.update(title="GATE"),
+        prepare=lambda stream: stream.metadata.update(handler_name="GATE"),
+    )
+    data = path.read_bytes()
+    assert data.count(b"GATE") == 2
+    path.write_bytes(data.replace(b"GATE", "东门".encode("gbk")))
+
+
 RECORDINGS = {
     "h264.mp4": recorded(),
     "h264.MOV": recorded(form="mov"),
@@ -116,7 +128,7 @@ RECORDINGS = {
     "raw.265": recorded(form="hevc", codec="libx265", rate=10),
     "raw_FR10.mjpeg": recorded(form="mjpeg", codec="mjpeg", pixels="yuvj420p", rate=10),
     "cif.mp4": recorded(
-        size=(352, 288), prepare=lambda stream: setattr(stream.codec_context, "sample_aspect_ratio", Fraction(16, 11))
+        size=(352, 288), prepare=lambda stream: setattr(stream.cctx, "sample_aspect_ratio", Fraction(16, 11))
     ),
     "uhd.mp4": recorded(size=(3840, 2160), rate=3, options={"preset": "ultrafast"}),
     "one-a-second.mp4": recorded(rate=1),
@@ -134,6 +146,7 @@ RECORDINGS = {
         {"times": EVEN[75:], "stamps": EVEN[75:] + 1, "size": (1280, 720)},
     ),
     "wrong-duration.mkv": wrong_duration,
+    "gbk-tags.mp4": titled_in_chinese,
     "rotated.mp4": recorded(
         alter=lambda picture, _: np.rot90(picture), prepare=lambda stream: stream.set_display_rotation(-90)
     ),

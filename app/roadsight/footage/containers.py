@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -60,12 +59,7 @@ def open_container(path: Path) -> Iterator[Container]:
     except OSError as error:
         raise UnreadableError(f"it cannot be read: {error.strerror}. Check that its disk is connected.") from error
     try:
-        opened = av.open(
-            f"file:{path}",
-            options={"max_pixels": str(FRAME_PIXELS)},
-            container_options=_OPTIONS,
-            metadata_errors="ignore",
-        )
+        opened = av.open(f"file:{path}", options={"max_pixels": str(FRAME_PIXELS)}, container_options=_OPTIONS)
     except av.FFmpegError as error:
         raise UnreadableError(_why_unreadable(head)) from error
     with opened:
@@ -90,10 +84,10 @@ def _why_unreadable(head: bytes) -> str:
 
 
 def _standard(opened: av.container.InputContainer) -> Container:
-    streams = [s for s in opened.streams.video if av.stream.Disposition.attached_pic not in s.disposition]
-    if not streams or streams[0].codec_context is None:
+    streams = [s for s in opened.streams.video if s.cctx and av.stream.Disposition.attached_pic not in s.disposition]
+    if not streams:
         raise UnreadableError("it holds no video that Roadsight can decode. Export it again as H.264 or H.265.")
-    stream, form = max(streams, key=lambda s: s.width * s.height if s.codec_context else 0), opened.format.name
+    stream, form = max(streams, key=lambda s: s.cctx.width * s.cctx.height), opened.format.name
 
     def packets() -> Iterator[tuple["av.Packet[Any]", int | None]]:
         errors = 0
@@ -118,7 +112,7 @@ def _standard(opened: av.container.InputContainer) -> Container:
         created = datetime.fromisoformat(
             opened.metadata.get("com.apple.quicktime.creationdate") or opened.metadata["creation_time"]
         )
-    decoder = stream.codec_context
+    decoder = stream.cctx
     return Container(
         packets,
         seek,
@@ -127,7 +121,7 @@ def _standard(opened: av.container.InputContainer) -> Container:
         timed=form not in _RAW,
         reorders_blindly=form in (*_RAW, "avi", "asf", "dhav") and bool(decoder.has_b_frames),
         rate=float(decoder.framerate) if decoder.framerate and decoder.name != "mjpeg" else None,
-        pixel_aspect=float(stream.sample_aspect_ratio or Fraction(1)),
+        pixel_aspect=float(stream.sample_aspect_ratio or 1),
         created=created if created and created.year > 1990 else None,
         promised_packets=stream.frames if form.startswith("mov") else 0,
         stream=stream,
