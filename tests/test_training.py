@@ -7,12 +7,15 @@ from PIL import Image
 
 from drawing import PAINT, Car, portrait, scene
 from roadsight import Models
+from roadsight.errors import WrongCallError
 from roadsight.networks.runtime import open_session
 from roadsight.networks.siglip import vision_graph
 from roadsight.networks.towers import adapted_weights, as_pixels, square
 from roadsight.templates import unit
 from roadsight.training import colour_filter, keypoints, losses
+from roadsight.training.crops import gather
 from roadsight.training.detector_network import DetectorNetwork
+from roadsight.training.features import copies_of
 from roadsight.training.large_network import AdaptedTower
 from roadsight.training.loop import as_batch, optimise
 from roadsight.training.pipeline import train_models
@@ -108,6 +111,34 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         train("broken.pt", stop=260)
     assert train("broken.pt") == train("whole.pt")
+
+
+def recipe_with_views(folder, rows):
+    (folder / "cars/red").mkdir(parents=True)
+    for name in "ab":
+        Image.fromarray(portrait("red")).save(folder / f"cars/red/{name}.jpg")
+    (folder / "views.csv").write_text(f"set,file,view\n{rows}\n")
+    (recipe := folder / "recipe.toml").write_text(
+        'views = "views.csv"\n[[set]]\nname = "cars"\nkind = "colours"\npath = "cars"\nlooks = { grey = 1 }'
+    )
+    return read_data([recipe], None)[0]
+
+
+def test_a_crop_in_the_recipes_table_of_views_is_labelled_and_always_learned_from(tmp_path):
+    data = recipe_with_views(tmp_path, "cars,red\\b.jpg,Side\nvans,red/a.jpg,rear")
+    copies = copies_of(gather(data, tmp_path), data)
+    assert sorted((copy.crop.file.stem, copy.crop.view, copy.look) for copy in copies) == [
+        ("a", "", "grey"),
+        ("b", "side", "clean"),
+        ("b", "side", "grey"),
+        ("b", "side", "poor"),
+    ]
+
+
+@pytest.mark.parametrize("row, cause", [("cars,red/a.jpg,top", "one of front"), ("cars,red/c.jpg,side", "not a crop")])
+def test_a_view_that_cannot_be_used_is_refused(tmp_path, row, cause):
+    with pytest.raises(WrongCallError, match=cause):
+        gather(recipe_with_views(tmp_path, row), tmp_path)
 
 
 def test_a_few_steps_give_models_on_which_onnx_and_torch_agree(tmp_path, large_model):

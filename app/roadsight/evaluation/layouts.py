@@ -66,14 +66,16 @@ def read_table(file: Path) -> list[dict[str, str]]:
     raise WrongCallError(f"{file} has no header with a column called file.")
 
 
+def plain_label(cell: str) -> str:
+    return normalize("NFKC", cell).lower().rstrip(".")
+
+
 def _labels_csv(folder: Path) -> Benchmark:
     names, crops = [column.name for column in fields(Labelled)][1:], []
     for row in read_table(folder / "labels.csv"):
         if not (file := folder / row.get("file", "").replace("\\", "/")).is_file():
             raise WrongCallError(f"{folder / 'labels.csv'} names '{row.get('file', '')}', which is not a file there.")
-        crops.append(
-            Labelled(file, **{name: normalize("NFKC", row.get(name, "")).lower().rstrip(".") for name in names})
-        )
+        crops.append(Labelled(file, **{name: plain_label(row.get(name, "")) for name in names}))
     return Benchmark(folder.name, crops, crops)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from roadsight.errors import WrongCallError
 from roadsight.evaluation.layouts import Labelled, named_crops, read_benchmark
 from roadsight.training.frames import frame_files, publisher_boxes
 from roadsight.training.recipe import DataSet
@@ -36,6 +37,10 @@ def gather(data: DataSet, work: Path) -> list[Labelled]:
     else:
         crops = list(read_benchmark(data.path).train)
     random.Random(0).shuffle(crops)
+    folder = work / "crops" / data.name if data.kind in ("boxes", "video") else data.path
+    views = {folder / name.replace("\\", "/"): view for name, view in data.views.items()}
+    if strays := views.keys() - {crop.file for crop in crops}:
+        raise WrongCallError(f"The recipe gives a view for {min(strays)}, which is not a crop of '{data.name}'.")
 
     def apart(label: str) -> str:
         return label and f"{data.name}/{label}"
@@ -44,6 +49,7 @@ def gather(data: DataSet, work: Path) -> list[Labelled]:
         replace(
             crop,
             colour=data.colour_names.get(crop.colour, crop.colour),
+            view=views.get(crop.file, crop.view),
             vehicle=apart(crop.vehicle),
             model=apart(crop.model),
             camera=apart(crop.camera),

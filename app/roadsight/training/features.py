@@ -57,10 +57,11 @@ def poor(image: Picture, random: Generator) -> Picture:
 
 def copies_of(crops: list[Labelled], data: DataSet) -> list[Copy]:
     """Each look is given to the share of the crops that the set's `looks` asks for."""
+    listed = {"clean": 1, "poor": 1} if data.views else {}  # views from a table are too few to leave any out
     return [
         Copy(crop, look, seed=row * 7 + len(look))
         for row, crop in enumerate(crops)
-        for look, share in data.looks.items()
+        for look, share in (data.looks | listed if crop.view else data.looks).items()
         if int((row + 1) * share) > int(row * share)
     ]
 

@@ -2,14 +2,14 @@
 
 import tomllib
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from roadsight.errors import WrongCallError
-from roadsight.evaluation.layouts import NotABenchmarkError, read_benchmark
+from roadsight.evaluation.layouts import NotABenchmarkError, plain_label, read_benchmark, read_table
 from roadsight.footage.discovery import discover
-from roadsight.vocabulary import COLOURS
+from roadsight.vocabulary import COLOURS, VIEWS
 
 Kind = Literal["boxes", "video", "identity", "makes", "colours"]
 
@@ -36,15 +36,27 @@ class DataSet:
     crops: int = 500
     colour_names: dict[str, str] = field(default_factory=dict)
     looks: dict[str, float] = field(default_factory=lambda: {"clean": 1.0, "poor": 0.5, "grey": 0.5})
+    views: dict[str, str] = field(default_factory=dict)  # by file, from the recipe's table of them
+
+
+def _read_views(file: Path) -> list[dict[str, str]]:
+    rows = [row | {"view": plain_label(row.get("view", ""))} for row in read_table(file)]
+    for row in rows:
+        if not (row.get("set") and row.get("file") and row["view"] in VIEWS):
+            raise WrongCallError(f"{file}: each row needs a set, a file and one of {', '.join(VIEWS)}, unlike {row}.")
+    return rows
 
 
 def read_recipe(file: Path, root: Path) -> list[DataSet]:
     """The sets that a TOML recipe names, with their paths taken from `root`."""
     try:
-        entries = tomllib.loads(file.read_text(encoding="utf-8-sig"))["set"]
-        return [DataSet(**entry | {"path": root / entry["path"]}) for entry in entries]
+        recipe = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        sets = [DataSet(**entry | {"path": root / entry["path"]}) for entry in recipe["set"]]
+        table = file.parent / recipe["views"] if "views" in recipe else None
     except (ValueError, KeyError, TypeError) as error:
         raise WrongCallError(f"{file} is not a recipe of [[set]] tables with a name, kind and path: {error}") from error
+    rows = _read_views(table) if table else []
+    return [replace(data, views={r["file"]: r["view"] for r in rows if r["set"] == data.name}) for data in sets]
 
 
 def read_data(paths: list[Path], root: Path | None) -> list[DataSet]:
