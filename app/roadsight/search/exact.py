@@ -46,7 +46,7 @@ class ExactScores:
         members = cache(lambda *key: np.vstack([own(*key), self._templates(*key)[short]]))
         large, grey = np.append(large.any(), large[short]), np.append(probe.monochrome, gallery.monochrome[rows])
         similarity = scorer(lambda *key: members(*key) @ members(*key).T, large & large[:, None], grey | grey[:, None])
-        if methods.commonness:
+        if methods.commonness and self.kind == "shape":
             with_sample = scorer(
                 lambda *key: members(*key) @ adapted.sample(*key, methods).T,
                 large[:, None] & sample_large,

@@ -18,7 +18,7 @@ class Methods:
     track_whitening: bool = False
     expansion_reach: float = 0.0  # of DBSCAN; 0 turns query expansion off
     circumstances: bool = True  # discount the likeness that comes of sharing a view or a camera
-    commonness: float = 0.5  # the share of it that is taken off a score
+    commonness: float = 0.5  # the share of it that is taken off a score for shape
     diffusion: int = 12  # neighbours; 0 turns it off
     reciprocal: int = 0  # k1, for which 20 is usual; 0 turns it off
     linkage: bool = True
