@@ -12,7 +12,7 @@ from roadsight.search.sketches import Sketches, Weights
 from roadsight.templates import Encoder, Indices, Mask, Part
 
 # Rows for each probe, as a large case has thousands of near equals. The sketches of shape are the finer.
-FEWEST_KEPT = {"identity": 9_000, "shape": 3_000}
+FEWEST_KEPT = {"identity": 9_000, "shape": 5_000}
 FOR_A_HIT, FOR_A_REJECTION = 20, 100
 WORDS: Part = ("large", "text")
 _sketches = lru_cache(maxsize=1)(Sketches)
