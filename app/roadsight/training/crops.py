@@ -37,7 +37,7 @@ def gather(data: DataSet, work: Path) -> list[Labelled]:
     else:
         crops = list(read_benchmark(data.path).train)
     random.Random(0).shuffle(crops)
-    folder = work / "crops" / data.name if data.kind in ("boxes", "video") else data.path
+    folder = data.crops_folder(work)
     views = {folder / name.replace("\\", "/"): view for name, view in data.views.items()}
     if strays := views.keys() - {crop.file for crop in crops}:
         raise WrongCallError(f"The recipe gives a view for {min(strays)}, which is not a crop of '{data.name}'.")
@@ -90,7 +90,7 @@ def _stanford(folder: Path) -> list[Labelled]:
 
 
 def _cut_from_frames(data: DataSet, work: Path) -> list[Labelled]:
-    folder = work / "crops" / data.name
+    folder = data.crops_folder(work)
     if not folder.exists():
         (partial := folder.with_suffix(".partial")).mkdir(parents=True, exist_ok=True)
         cut = 0

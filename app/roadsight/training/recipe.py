@@ -38,6 +38,10 @@ class DataSet:
     looks: dict[str, float] = field(default_factory=lambda: {"clean": 1.0, "poor": 0.5, "grey": 0.5})
     views: dict[str, str] = field(default_factory=dict)  # by file, from the recipe's table of them
 
+    def crops_folder(self, work: Path) -> Path:
+        """Frames and video are cut into crops in the work folder. Any other set is crops already."""
+        return work / "crops" / self.name if self.kind in ("boxes", "video") else self.path
+
 
 def _read_views(file: Path) -> list[dict[str, str]]:
     rows = [row | {"view": plain_label(row.get("view", ""))} for row in read_table(file)]

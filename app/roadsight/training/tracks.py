@@ -13,7 +13,7 @@ SMALLEST_VIEW = 32  # pixels
 
 
 def track_crops(data: DataSet, work: Path) -> list[Labelled]:
-    folder = work / "crops" / data.name
+    folder = data.crops_folder(work)
     if not folder.exists():
         (partial := folder.with_suffix(".partial")).mkdir(parents=True, exist_ok=True)
         detector, vehicle = Detector(work / "detector-int8.onnx", threads=0), 0
